@@ -1,0 +1,21 @@
+"""The backprop baseline on MNIST, with the same jitter as the Forward-Forward perceptron.
+
+python -m ff_jax.main --config=configs/backprop.py
+"""
+
+from ml_collections import ConfigDict
+
+import ff_jax as ff
+
+
+def get_config() -> ConfigDict:
+    return ff.to_config(
+        ff.Config(
+            augment=ff.Augment(shift=(-2, 1)),
+            model=ff.MLP(widths=(500, 500)),
+            rule=ff.Backprop(),
+            optimizer=ff.Adam(learning_rate=2e-3, schedule=ff.Cosine()),
+            batch_size=128,
+            epochs=30,
+        )
+    )

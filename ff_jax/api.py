@@ -1,0 +1,104 @@
+"""Training from Python."""
+
+import dataclasses
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from ff_jax.config.resolve import ConfigLike, Overrides, resolve
+from ff_jax.data import prepare as data_prepare
+from ff_jax.data.dataset import Dataset
+from ff_jax.data.prepare import Arrays
+from ff_jax.errors import Diverged
+from ff_jax.model import Model, load
+from ff_jax.runner.job import prepare
+from ff_jax.runner.monitor import Monitor
+from ff_jax.runner.rounds import train_jobs
+from ff_jax.store.checkpoint import Row
+from ff_jax.store.run_folder import RunFolder, Status
+from ff_jax.training import preflight
+from ff_jax.training.settings import Config
+from ff_jax.training.step import Learner, TrainState, initial_state
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A run's folder, read on demand."""
+
+    config: Config = dataclasses.field(repr=False)
+    workdir: Path
+
+    @property
+    def status(self) -> Status:
+        return RunFolder(self.workdir).status
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """The last row of the metrics, and `weights_sha256`. Empty unless the run has finished."""
+        return RunFolder(self.workdir).read("result") if self.status == "finished" else {}
+
+    @property
+    def metrics(self) -> list[Row]:
+        return RunFolder(self.workdir).rows()
+
+    @functools.cached_property
+    def model(self) -> Model:
+        return load(self.workdir)
+
+
+def train(
+    config: ConfigLike,
+    workdir: str | os.PathLike[str] | None = None,
+    *,
+    overrides: Overrides | None = None,
+    data: Arrays | None = None,
+    monitor: Monitor | None = None,
+) -> Run:
+    """Trains one run, or resumes it, or returns it as it is if `workdir` holds it finished.
+
+    Without `workdir`, it makes a new folder under `runs/`. `data` takes the place of
+    `data.source`. Raises `InputError` before any training, or `Diverged`.
+    """
+    monitor = monitor or Monitor()
+    (job,) = prepare([resolve(config, overrides)], data)
+    folder = RunFolder.new(job.config.name) if workdir is None else RunFolder(Path(workdir))
+    if folder.status_for(job.config, job.dataset.checksum) == "finished":
+        monitor.note("This run has already finished. Its earlier result follows.")
+        return Run(job.config, folder.path)
+    monitor.note(
+        f"Training {job.config.name} ({job.footprint.parameters:,} parameters, "
+        f"{job.dataset.sizes['train']:,} examples) on device {device_name()}, in {folder.path}"
+    )
+    train_jobs({folder: job}, monitor, draw=True)
+    if folder.status == "failed":
+        failure = folder.read("failure")
+        raise Diverged(
+            f"Training diverged after epoch {failure['last_good_epoch']}: {failure['reason']}. "
+            f"{folder.path} keeps the last good checkpoint. Try a lower optimizer.learning_rate."
+        )
+    return Run(job.config, folder.path)
+
+
+def load_dataset(config: ConfigLike, data: Arrays | None = None) -> Dataset:
+    """The examples that `train` would use, for a loop of your own."""
+    return data_prepare.load_dataset(resolve(config).data, data)
+
+
+def init_state(config: ConfigLike, dataset: Dataset) -> TrainState:
+    """The state that `train` would start from, for a loop of your own around `step`."""
+    resolved = resolve(config)
+    learner = Learner.of(resolved, dataset.task, dataset.sizes["train"])
+    preflight.check(learner, dataset)
+    state: TrainState = initial_state(learner, np.int32(resolved.seed))
+    return state
+
+
+def device_name() -> str:
+    device = jax.local_devices()[0]
+    return (
+        device.platform if device.platform == "cpu" else f"{device.platform} ({device.device_kind})"
+    )

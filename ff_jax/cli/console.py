@@ -1,0 +1,78 @@
+"""Shows training on the screen: a bar on a terminal, plain lines in a log."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from tqdm import tqdm
+
+from ff_jax.runner.monitor import Monitor
+from ff_jax.store.checkpoint import Row
+from ff_jax.store.run_folder import RunFolder
+
+_BAR = "{percentage:3.0f}%|{bar}| epoch {n:.0f}/{total:.0f}, {remaining} left{postfix}"
+
+
+def describe_errors(row: Row) -> str:
+    """Such as `validation error 2.10%, test error 1.98%`."""
+    return ", ".join(
+        f"{name.removesuffix('_percent').replace('_', ' ')} "
+        + (f"{value:.2f}%" if name.endswith("_percent") else f"{value:.4g}")
+        for name, value in row.items()
+        if name.startswith(("validation_", "test_"))
+    )
+
+
+def describe(row: Row) -> str:
+    return (
+        f"epoch {row['epoch']}, loss {row['loss']:.4g}, time {row['seconds']:.1f} s, "
+        + describe_errors(row)
+    )
+
+
+class Console(Monitor):
+    """For one run. Use it as a context manager, which takes the bar down."""
+
+    def __init__(self) -> None:
+        self.signal = 0  # The number of the signal that asked for a stop.
+        self.workdir: Path | None = None
+        self._bar: tqdm[Any] = tqdm(disable=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+
+    def note(self, text: str) -> None:
+        tqdm.write(text, file=sys.stdout)
+        sys.stdout.flush()
+
+    def expect(self, folders: Sequence[RunFolder], epochs: int) -> None:
+        self.workdir = folders[0].path if folders else None
+        # `disable=None` turns the bar off when the output is not a terminal.
+        self._bar = tqdm(
+            total=epochs, file=sys.stdout, disable=None, bar_format=_BAR, leave=False,
+            dynamic_ncols=True, miniters=0, smoothing=0.1,
+        )  # fmt: skip
+
+    def skip(self, epochs: float) -> None:
+        self._bar.n += epochs
+        self._bar.last_print_n = self._bar.n  # So that they do not count toward the speed.
+
+    def advance(self, epochs: float) -> None:
+        if not self._bar.disable:
+            self._bar.update(min(epochs, (self._bar.total or 0) - self._bar.n))
+
+    def rows(self, folder: RunFolder, rows: Sequence[Row]) -> None:
+        if self._bar.disable:
+            self.note("\n".join(map(describe, rows)))
+        else:
+            self._bar.set_postfix_str(f"loss {rows[-1]['loss']:.4g}, {describe_errors(rows[-1])}")
+
+    def ended(self, folder: RunFolder) -> None:
+        self._bar.close()
+
+    def should_stop(self) -> bool:
+        return bool(self.signal)

@@ -1,0 +1,1 @@
+"""Configs as users write them: files, presets, ConfigDicts and overrides."""

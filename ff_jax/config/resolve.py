@@ -1,0 +1,113 @@
+"""From whatever a user calls a config, with overrides, to a checked `Config`."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from ff_jax.config import sections, user_code
+from ff_jax.config.sections import Tree
+from ff_jax.data.sources import NAMED_SOURCES
+from ff_jax.errors import InputError
+from ff_jax.part import REGISTRY
+from ff_jax.training.settings import Config
+
+# A preset's name, the path of a `.py` or `.json` file (`:argument` may follow), or the values.
+ConfigLike = str | os.PathLike[str] | Config | ConfigDict | Mapping[str, Any]
+# Values by dotted path, such as {"optimizer.learning_rate": 1e-3}.
+Overrides = Mapping[str, Any]
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel carries the checkout's `configs` folder inside the package.
+PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "configs"
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.py"))
+
+
+def resolve(config: ConfigLike, overrides: Overrides | None = None) -> Config:
+    """Reads a config, applies the overrides, and checks every field."""
+    tree = read_tree(config)
+    # Setting a `type` resets its section, so outer sections and their types go first.
+    for path in sorted(overrides or {}, key=lambda path: path.removesuffix(".type").count(".")):
+        _override(tree, path, (overrides or {})[path])
+    resolved = sections.from_tree(tree)
+    if resolved.data.source in NAMED_SOURCES:
+        return resolved
+    # An absolute path lets the saved config run from any folder.
+    source = os.path.abspath(os.path.expanduser(resolved.data.source))
+    return resolved.replace(data=resolved.data.replace(source=source))
+
+
+def read_tree(config: ConfigLike) -> Tree:
+    """Returns the unchecked values as a new nested dictionary."""
+    if isinstance(config, str | os.PathLike):
+        return _read_file(os.fspath(config))
+    if not isinstance(config, Config | ConfigDict | dict):
+        raise InputError(
+            f"A config is a name, a path or a ConfigDict, not {type(config).__name__}."
+        )
+    tree: Tree = sections.to_tree(config)
+    return tree
+
+
+def read_json(path: Path) -> Tree:
+    """Reads a saved file as data. No module that it names is imported."""
+    try:
+        tree = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Mend or restore it.") from None
+    if not isinstance(tree, dict):
+        raise InputError(f"{path} does not hold a JSON object. Mend or restore it.")
+    return tree
+
+
+def _override(tree: Tree, path: str, value: Any) -> None:
+    *parents, name = path.split(".")
+    value = sections.to_tree(value, None)
+    _import_parts({name: value})
+    if name == "type" and parents:
+        name, value = parents.pop(), {"type": value}
+    for parent in parents:
+        section = tree.get(parent)
+        if not isinstance(section, dict):
+            tree[parent] = {"type": section} if isinstance(section, str) else {}
+        tree = tree[parent]
+    tree[name] = value
+
+
+def _import_parts(tree: Tree) -> None:
+    """Imports the module of each `type: module:Class`. Only for values that the user wrote."""
+    for path, value in sections.flatten(tree).items():
+        if path.rpartition(".")[2] == "type" and ":" in str(value) and value not in REGISTRY:
+            user_code.import_code(value.partition(":")[0])
+
+
+def _read_file(specifier: str) -> Tree:
+    name, _, argument = specifier.rpartition(":")
+    if not name or Path(specifier).exists() or specifier.endswith((".py", ".json")):
+        name, argument = specifier, ""
+    path = PRESETS / f"{name}.py" if name in preset_names() else Path(name).expanduser()
+    if not path.is_file() or path.suffix not in (".py", ".json"):
+        raise InputError(
+            f"config={specifier} is not a .py or .json file, nor a preset. "
+            f"The presets are {', '.join(preset_names())}."
+        )
+    if path.suffix == ".json":
+        if argument:
+            raise InputError(f"config={specifier}: a JSON file takes no argument. Leave it out.")
+        return read_json(path)
+    module = user_code.import_code(str(path))
+    try:
+        returned = module.get_config(*[argument] if argument else [])
+    except Exception as error:
+        raise user_code.failure(str(path), error) from error
+    tree = read_tree(returned)
+    _import_parts(tree)
+    if tree.get("name", Config.name) == Config.name:
+        tree["name"] = f"{path.stem}-{argument}" if argument else path.stem
+    return tree

@@ -1,0 +1,78 @@
+"""Imports the code that a user names, and notices when a user's part changes."""
+
+import ast
+import functools
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import sys
+import textwrap
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ff_jax.errors import InputError
+from ff_jax.part import Part, is_built_in, type_name, walk
+
+
+def import_code(name: str) -> ModuleType:
+    """Imports a module by its name, or runs a `.py` file as the module `config_STEM`."""
+    try:
+        if not name.endswith(".py"):
+            return importlib.import_module(name)
+        spec = importlib.util.spec_from_file_location(f"config_{Path(name).stem}", name)
+        assert spec and spec.loader
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+    except Exception as error:
+        raise failure(name, error) from error
+
+
+def failure(name: str, error: Exception) -> InputError:
+    """Says in one line what went wrong in a user's file, and where."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if Path(frame.filename).name == Path(name).name]
+    where = f"{name}, line {lines[-1]}" if lines else name
+    return InputError(f"Cannot load {where}: {type(error).__name__}: {error}")
+
+
+def fingerprints(config: Part) -> dict[str, str]:
+    """A hash of the source of each part that is not built in."""
+    classes = {type(part) for part in walk(config)}
+    return {type_name(cls): _fingerprint(cls) for cls in classes if not is_built_in(cls)}
+
+
+@functools.cache
+def _fingerprint(cls: type) -> str:
+    seen: set[Any] = set()
+    own = [base for base in cls.__mro__[:-1] if not is_built_in(base)]
+    sources = [source for base in own for source in _sources(base, seen)]
+    return hashlib.sha256("\n".join(sources).encode()).hexdigest()
+
+
+def _sources(definition: Any, seen: set[Any]) -> Iterator[str]:
+    """A class or function, and the helpers and constants of its module that it uses."""
+    if definition in seen:
+        return
+    seen.add(definition)
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(definition)))
+    except (OSError, TypeError, SyntaxError):
+        # A notebook keeps the source of a class's methods, but not of the class.
+        for member in filter(inspect.isfunction, vars(definition).values()):
+            yield from _sources(member, seen)
+        return
+    yield ast.unparse(tree)  # Comments and layout do not count.
+    scope = getattr(sys.modules.get(definition.__module__), "__dict__", {})
+    for name in sorted({node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}):
+        value = scope.get(name)
+        if isinstance(value, int | float | str):
+            yield f"{name} = {value!r}"
+        elif callable(value) and getattr(value, "__module__", None) == definition.__module__:
+            value = inspect.unwrap(value)
+            if inspect.isfunction(value) or inspect.isclass(value):
+                yield from _sources(value, seen)

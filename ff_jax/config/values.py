@@ -1,0 +1,90 @@
+"""Checks one plain field against its annotation."""
+
+import ast
+import contextlib
+import math
+import os
+import types
+import typing
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from ff_jax.errors import InputError
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_KINDS = {
+    int: "an integer",
+    float: "a finite number",
+    bool: "true or false",
+    str: "text",
+    types.NoneType: "None",
+}
+
+
+class Text(str):
+    """A value as typed on a command line. The field that it lands in decides how it is read."""
+
+
+def checked(value: Any, annotation: Any, path: str, example: Any) -> Any:
+    """Returns `value` as the annotated type, or raises an error that shows `example`."""
+    plain = _plain(value)
+    if isinstance(value, Text):
+        plain = str(value) if annotation is str else _parse(value)
+    # One width stands for a tuple of one, so `--vary model.widths=125,500` works.
+    for candidate in (plain, (plain,)):
+        with contextlib.suppress(msgspec.ValidationError):
+            result = msgspec.convert(candidate, annotation)
+            if _is_finite(result):
+                return result
+    shown = str(value)[:80] or "''"
+    raise InputError(f"{path}={shown} is not {_describe(annotation)}. Try, say, {example!r}.")
+
+
+def means_none(value: Any) -> bool:
+    return value is None or (isinstance(value, Text) and _parse(value) is None)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(map(_plain, value))
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _parse(text: str) -> Any:
+    """Reads a Python literal in which bare words are strings. Anything else stays text."""
+
+    def read(node: ast.expr) -> Any:
+        if isinstance(node, ast.Name):
+            return _WORDS.get(node.id.lower(), node.id)
+        if isinstance(node, ast.Tuple | ast.List):
+            return tuple(map(read, node.elts))
+        return ast.literal_eval(node)
+
+    try:
+        return read(ast.parse(text.strip(), mode="eval").body)
+    except (SyntaxError, ValueError, TypeError):
+        return str(text)
+
+
+def _is_finite(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_finite, value))
+    return not isinstance(value, float) or math.isfinite(value)
+
+
+def _describe(annotation: Any) -> str:
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Annotated:
+        return getattr(arguments[1], "description", None) or _describe(arguments[0])
+    if origin is Literal:
+        return f"one of {', '.join(map(str, arguments))}"
+    if origin in (typing.Union, types.UnionType):
+        return ", or ".join(map(_describe, arguments))
+    if origin is tuple:
+        length = "" if arguments[-1] is ... else f" of {len(arguments)}"
+        return f"a tuple{length} in which each entry is {_describe(arguments[0])}"
+    return _KINDS.get(annotation, str(annotation))

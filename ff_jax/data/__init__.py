@@ -1,0 +1,1 @@
+"""Data sets: reading, splitting, scaling and per-image augmentation."""

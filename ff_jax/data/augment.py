@@ -1,0 +1,62 @@
+"""Random changes to training images: one image's function, under `vmap`."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+
+from ff_jax import randomness
+from ff_jax.data.dataset import Task
+from ff_jax.errors import InputError
+from ff_jax.part import Part
+
+
+class Augment(Part):
+    """Moves each image down and right by whole pixels, drawn from the inclusive range `shift`.
+
+    With `wrap`, what leaves one edge comes back at the other. Without, zeros come in.
+    """
+
+    shift: tuple[int, int] = (0, 0)
+    wrap: bool = True
+
+    def check(self) -> None:
+        if self.shift[0] > self.shift[1]:
+            raise InputError(f"shift={self.shift} is not (low, high). Try {self.shift[::-1]}.")
+
+    def check_fit(self, task: Task) -> None:
+        """Refuses a shift that makes no sense for this data."""
+        reach = max(map(abs, self.shift))
+        if reach and not (task.has_images and reach < min(task.input_shape[:2])):
+            raise InputError(
+                f"augment.shift={self.shift} needs images larger than the shift, but the inputs "
+                f"have shape {task.input_shape}. Use a smaller one, or (0, 0) for none."
+            )
+
+    def __call__(self, images: jax.Array, keys: jax.Array) -> jax.Array:
+        """[n, height, width, ...] and a key per image -> the same shape and type."""
+        return jax.vmap(self._shift)(images, keys) if any(self.shift) else images
+
+    def _shift(self, image: jax.Array, key: jax.Array) -> jax.Array:
+        low, high = self.shift
+        moves = low + randomness.integers(key, (2,), high - low + 1)
+        for axis in (0, 1):
+            size = image.shape[axis]
+            sources = jnp.arange(size) - moves[axis]
+            # An index of `size` reads as zero. The barrier stops XLA from redoing this per pixel.
+            sources = sources % size if self.wrap else jnp.where(sources < 0, size, sources)
+            sources = jax.lax.optimization_barrier(sources)
+            image = jnp.take(
+                image, sources, axis, mode="clip" if self.wrap else "fill", fill_value=0
+            )
+        return image
+
+
+@functools.partial(jax.jit, static_argnames=("shift", "wrap"))
+def jitter(
+    images: jax.Array, key: jax.Array, shift: tuple[int, int] = (-2, 1), wrap: bool = True
+) -> jax.Array:
+    """Shifts each of `images` [n, height, width(, channels)] by its own draw from `shift`."""
+    augment = Augment(shift, wrap)
+    augment.check()
+    return augment(images, jax.random.split(key, len(images)))

@@ -1,0 +1,74 @@
+"""The one form that every source of data is turned into."""
+
+import dataclasses
+import functools
+import hashlib
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ff_jax.part import Part
+
+
+class Batch(NamedTuple):
+    """Inputs [n, *input_shape], and class indices [n] or real targets [n, outputs]."""
+
+    inputs: Any
+    targets: Any
+
+    def take(self, indices: Any) -> "Batch":
+        return Batch(self.inputs[indices], self.targets[indices])
+
+
+class Task(Part):
+    """What a model must know about its data. It is saved with the weights."""
+
+    input_shape: tuple[int, ...]  # (height, width, channels) or (features,).
+    input_type: str  # How inputs are stored: uint8 or float32.
+    classes: tuple[int | str, ...] | None  # None if the targets are real.
+    outputs: int  # How many classes or real targets there are.
+    mean: jax.Array | np.ndarray  # Per channel or feature, in the stored units.
+    std: jax.Array | np.ndarray
+    low: float  # The least and the greatest scaled training input.
+    high: float
+
+    @property
+    def has_images(self) -> bool:
+        return len(self.input_shape) == 3
+
+    def scale(self, inputs: jax.Array) -> jax.Array:
+        """Turns stored inputs, such as bytes, into the float32 that a rule sees."""
+        shaped = jnp.asarray(inputs, jnp.float32).reshape(len(inputs), *self.input_shape)
+        return (shaped - self.mean) * (1 / self.std)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Dataset:
+    """NumPy arrays in their stored type: `train`, `test` and, if held out, `validation`."""
+
+    splits: dict[str, Batch]
+    task: Task
+
+    @property
+    def train(self) -> Batch:
+        return self.splits["train"]
+
+    @property
+    def test(self) -> Batch:
+        return self.splits["test"]
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: len(split.targets) for name, split in self.splits.items()}
+
+    @functools.cached_property
+    def checksum(self) -> str:
+        """Identifies the examples, wherever they are kept and however they are packed."""
+        digest = hashlib.sha256(repr(self.task.classes).encode())
+        for name, split in sorted(self.splits.items()):
+            for array in split:
+                digest.update(f"{name} {array.dtype} {array.shape}".encode())
+                digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()

@@ -1,0 +1,50 @@
+"""Trains one model.
+
+python -m ff_jax.main --config=configs/ff.py [--workdir=DIR] [--config.FIELD=VALUE ...]
+
+--config=NAME         A preset, a .py file or a run's config.json. FILE.py:ARG passes an argument.
+--config.FIELD=VALUE  Changes a field, such as --config.epochs=5, --config.seed=1,
+                      --config.model.widths='(500,)' or --config.optimizer.learning_rate=1e-3.
+--workdir=DIR         The run folder; by default a new one under runs/. The same command resumes.
+--print_config        Lists every field and its value, and trains nothing.
+--import=MODULE       Loads a module or .py file that defines parts of your own.
+"""
+
+from absl import flags
+
+import ff_jax
+from ff_jax.cli import command
+from ff_jax.cli.console import Console, describe
+from ff_jax.config import sections
+from ff_jax.config.resolve import Overrides
+
+FLAGS = command.shared_flags()
+flags.DEFINE_string("config", None, "What to train.", flag_values=FLAGS)
+flags.DEFINE_bool("print_config", False, "List the fields.", flag_values=FLAGS)
+
+
+def main(overrides: Overrides, console: Console) -> int:
+    if not FLAGS.config:
+        raise ff_jax.InputError("No config is given. Try --config=ff, or --help.")
+    config = ff_jax.resolve(FLAGS.config, overrides)
+    if FLAGS.print_config:
+        for path, value in sections.flatten(sections.to_tree(config)).items():
+            console.note(f"{path}={value}")
+        return 0
+    run = ff_jax.train(config, FLAGS.workdir, monitor=console)
+    if config.data.source == "xor":
+        _show_truth_table(run, console)
+    console.note(f"Result: {describe(run.result)}\nFolder: {run.workdir}")
+    return 0
+
+
+def _show_truth_table(run: ff_jax.Run, console: Console) -> None:
+    inputs, targets = ff_jax.load_dataset(run.config).test
+    outputs, rounded = run.model.scores(inputs)[:, 1], run.model.predict(inputs)
+    for pair, target, output in zip(inputs, targets, outputs, strict=True):
+        console.note(f"{pair[0]:.0f} xor {pair[1]:.0f} = {target}: output {output:7.4f}")
+    console.note(f"Rounded predictions: {rounded.tolist()}")
+
+
+if __name__ == "__main__":
+    command.run(main, FLAGS, __doc__, Console())

@@ -1,0 +1,1 @@
+"""Flax blocks and the networks made of them. The only place that imports Linen."""

@@ -1,0 +1,75 @@
+"""Optax optimisers and learning-rate schedules, as parts."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from ff_jax.part import Fraction, NonNegative, Part, Positive
+
+
+class Schedule(Part):
+    """Multiplies the learning rate by a factor that peaks at 1."""
+
+    def __call__(self, elapsed: jax.Array, epochs: int) -> jax.Array:
+        """`elapsed` is how much of its `epochs` the group has trained, in fractional epochs."""
+        raise NotImplementedError
+
+
+class Cosine(Schedule):
+    """Rises linearly over the first `warmup` share of training, then falls to 0 as a cosine."""
+
+    warmup: Fraction = 0.05
+
+    def __call__(self, elapsed: jax.Array, epochs: int) -> jax.Array:
+        done = elapsed / epochs
+        falling = optax.cosine_decay_schedule(1.0, 1)((done - self.warmup) / (1 - self.warmup))
+        return jnp.where(done < self.warmup, done / self.warmup, falling)
+
+
+class Optimizer(Part):
+    """Updates one group. Weight decay is decoupled, scales with the rate, and spares biases."""
+
+    learning_rate: Positive = 1e-3
+    weight_decay: NonNegative | None = None
+    schedule: Schedule | None = None
+
+    def direction(self) -> optax.GradientTransformation:
+        """Turns gradients into the direction to descend along."""
+        raise NotImplementedError
+
+    def build(self, steps_per_epoch: int, epochs: int) -> optax.GradientTransformation:
+        def rate(step: Any) -> Any:
+            factor = self.schedule(step / steps_per_epoch, epochs) if self.schedule else 1
+            return self.learning_rate * factor
+
+        decay = optax.identity()
+        if self.weight_decay is not None:
+            decay = optax.add_decayed_weights(self.weight_decay, mask=_matrices)
+        return optax.chain(self.direction(), decay, optax.scale_by_learning_rate(rate))
+
+
+class Adam(Optimizer):
+    """`optax.adam`, or `optax.adamw` with weight decay."""
+
+    b1: Fraction = 0.9
+    b2: Fraction = 0.999
+    eps: Positive = 1e-8
+
+    def direction(self) -> optax.GradientTransformation:
+        return optax.scale_by_adam(self.b1, self.b2, self.eps)
+
+
+class SGD(Optimizer):
+    """Gradient descent, or with `momentum` along v <- momentum v + (1 - momentum) gradient."""
+
+    learning_rate: Positive = 0.01
+    momentum: Fraction | None = None
+
+    def direction(self) -> optax.GradientTransformation:
+        return optax.identity() if self.momentum is None else optax.ema(self.momentum, debias=False)
+
+
+def _matrices(params: Any) -> Any:
+    return jax.tree.map(lambda array: array.ndim > 1, params)

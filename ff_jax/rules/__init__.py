@@ -1,0 +1,1 @@
+"""Learning rules, and the parts that they combine."""

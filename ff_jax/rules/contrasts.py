@@ -1,0 +1,21 @@
+"""Losses that push positive and negative goodness apart."""
+
+import jax
+
+from ff_jax.part import Part
+
+
+class Contrast(Part):
+    def __call__(self, positive: jax.Array, negative: jax.Array) -> jax.Array:
+        """[batch], [batch] -> [batch]."""
+        raise NotImplementedError
+
+
+class Threshold(Contrast):
+    """loss = softplus(threshold - positive) + softplus(negative - threshold)"""
+
+    threshold: float = 10.0
+
+    def __call__(self, positive: jax.Array, negative: jax.Array) -> jax.Array:
+        below, above = self.threshold - positive, negative - self.threshold
+        return jax.nn.softplus(below) + jax.nn.softplus(above)

@@ -1,0 +1,26 @@
+"""How a layer's activity becomes one number."""
+
+import jax
+import jax.numpy as jnp
+
+from ff_jax.part import Part
+
+
+class Goodness(Part):
+    def __call__(self, activities: jax.Array) -> jax.Array:
+        """[..., width] -> [...]."""
+        raise NotImplementedError
+
+
+class MeanSquare(Goodness):
+    """goodness = mean(h^2)"""
+
+    def __call__(self, activities: jax.Array) -> jax.Array:
+        return jnp.mean(activities**2, axis=-1)
+
+
+class SumSquare(Goodness):
+    """goodness = sum(h^2)"""
+
+    def __call__(self, activities: jax.Array) -> jax.Array:
+        return jnp.sum(activities**2, axis=-1)

@@ -1,0 +1,39 @@
+"""A run that has passed every check."""
+
+import dataclasses
+from collections.abc import Hashable, Iterator, Sequence
+
+import jax
+
+from ff_jax.data.dataset import Dataset
+from ff_jax.data.prepare import Arrays, load_dataset
+from ff_jax.data.sources import ARRAYS, Data
+from ff_jax.training import preflight
+from ff_jax.training.settings import Config
+from ff_jax.training.step import Learner
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Job:
+    config: Config
+    dataset: Dataset
+    learner: Learner
+    footprint: preflight.Footprint
+
+    @property
+    def compilation(self) -> Hashable:
+        """Equal for jobs that can train side by side."""
+        return self.dataset, jax.tree.structure(self.learner)
+
+
+def prepare(configs: Sequence[Config], arrays: Arrays | None = None) -> Iterator[Job]:
+    """Loads each data set once, and checks each config against its data and the device."""
+    datasets: dict[Data, Dataset] = {}
+    for config in configs:
+        if arrays is not None:
+            config = config.replace(data=config.data.replace(source=ARRAYS))
+        if config.data not in datasets:
+            datasets[config.data] = load_dataset(config.data, arrays)
+        dataset = datasets[config.data]
+        learner = Learner.of(config, dataset.task, dataset.sizes["train"])
+        yield Job(config, dataset, learner, preflight.check(learner, dataset))

@@ -1,0 +1,83 @@
+"""How a run is divided into stages, epochs, blocks and steps."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple, Self
+
+from ff_jax.training.settings import Config
+
+# Checkpoints count blocks, so a change to this number needs a new format version.
+_BLOCK_EXAMPLES = 1024
+
+
+class Stage(NamedTuple):
+    groups: tuple[str, ...] | None  # None means all of them.
+    start: int  # Epochs finished before it.
+    end: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """A block is a few steps whose examples are fetched and augmented together.
+
+    A run can pause after any block. Its position is the number of blocks that it has finished.
+    """
+
+    examples: int
+    batch_size: int
+    stages: tuple[Stage, ...]
+    log_every: int
+
+    @classmethod
+    def of(cls, config: Config, examples: int) -> Self:
+        ends = config.stage_ends
+        stages = tuple(map(Stage, config.stages or [None], (0, *ends), ends))
+        return cls(examples, min(config.batch_size, examples), stages, config.log.every)
+
+    @property
+    def epochs(self) -> int:
+        return self.stages[-1].end
+
+    @property
+    def full_steps(self) -> int:
+        return self.examples // self.batch_size
+
+    @property
+    def leftover(self) -> int:
+        """The size of the short batch that ends each epoch, as part of its last block."""
+        return self.examples % self.batch_size
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.full_steps + bool(self.leftover)
+
+    @functools.cached_property
+    def steps_per_block(self) -> int:
+        most = max(_BLOCK_EXAMPLES // self.batch_size, 1)
+        return next(steps for steps in range(most, 0, -1) if self.full_steps % steps == 0)
+
+    @property
+    def blocks_per_epoch(self) -> int:
+        return self.full_steps // self.steps_per_block
+
+    @property
+    def blocks_per_row(self) -> int:
+        return min(self.log_every, self.epochs) * self.blocks_per_epoch
+
+    @property
+    def blocks(self) -> int:
+        return self.epochs * self.blocks_per_epoch
+
+    def stage_at(self, position: int) -> Stage:
+        return next(stage for stage in self.stages if position < stage.end * self.blocks_per_epoch)
+
+    def next_row(self, position: Any) -> Any:
+        """The first position after this one at which a metrics row is due, or the run's end."""
+        wait = self.blocks_per_row - position % self.blocks_per_row
+        return position + wait - (position + wait > self.blocks) * (position + wait - self.blocks)
+
+    def epochs_of(self, group: str) -> int:
+        """For how many epochs a group trains."""
+        return sum(
+            end - start for groups, start, end in self.stages if group in (groups or [group])
+        )

@@ -1,0 +1,76 @@
+"""Refuses a run that cannot work, from shapes alone, before anything is allocated or compiled."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import psutil
+
+from ff_jax.data.dataset import Dataset
+from ff_jax.errors import InputError
+from ff_jax.training.evaluate import EVALUATION_BATCH
+from ff_jax.training.step import Learner, TrainState, initial_state
+
+# The last good state, the next one, the loop's own, the gradients, and a checkpoint being packed.
+_STATE_COPIES = 5
+# Before and after the activation, with gradients, for a positive and a negative.
+_ACTIVITY_COPIES = 8
+
+
+class Footprint(NamedTuple):
+    parameters: int
+    runs_per_device: int  # How many such runs fit in one device's memory.
+
+
+def check(learner: Learner, dataset: Dataset) -> Footprint:
+    learner.augment.check_fit(dataset.task)
+    plan = learner.plan
+    if plan.epochs * plan.steps_per_epoch >= 2**30:
+        raise InputError(
+            f"epochs={plan.epochs} of {plan.steps_per_epoch} steps each is above the limit of "
+            "2^30 steps. Lower epochs, or raise batch_size."
+        )
+    state = state_shapes(learner)
+    _check_groups(learner, list(state.params))
+    parameters = sum(leaf.size for leaf in jax.tree.leaves(state.params))
+    return Footprint(parameters, _runs_that_fit(learner, state, dataset))
+
+
+def state_shapes(learner: Learner) -> TrainState:
+    shapes: TrainState = initial_state.eval_shape(learner, np.int32(0))
+    return shapes._replace(learner=learner)
+
+
+def _check_groups(learner: Learner, groups: list[str]) -> None:
+    staged = [name for stage in learner.plan.stages for name in stage.groups or ()]
+    for field, names in {"stages": staged, "group_optimizers": learner.group_optimizers}.items():
+        if unknown := [name for name in names if name not in groups]:
+            raise InputError(
+                f"{field} names {unknown[0]}, which is no group of this model. "
+                f"Choose from {', '.join(groups)}."
+            )
+    if idle := [name for name in groups if not learner.plan.epochs_of(name)]:
+        raise InputError(f"stages never trains {', '.join(idle)}. Add each group to a stage.")
+
+
+def _runs_that_fit(learner: Learner, state: TrainState, dataset: Dataset) -> int:
+    rows = max(
+        _ACTIVITY_COPIES * learner.plan.batch_size,
+        2 * min(EVALUATION_BATCH, dataset.sizes["test"]) * dataset.task.outputs,
+    )
+    weights = _STATE_COPIES * _bytes(state._replace(learner=None))  # type: ignore[arg-type]
+    per_run, data = weights + 4 * rows * sum(learner.net.sizes), _bytes(dataset.splits)
+    statistics = jax.local_devices()[0].memory_stats()  # None on a CPU.
+    limit = statistics["bytes_limit"] if statistics else psutil.virtual_memory().total
+    if per_run + data > limit:
+        raise InputError(
+            f"model.widths={learner.net.model.widths} with batch_size={learner.plan.batch_size} "
+            f"needs about {per_run / 2**30:,.1f} GiB and the data {data / 2**30:,.1f} GiB, but "
+            f"the device has {limit / 2**30:,.1f} GiB. Use a smaller model or batch."
+        )
+    return int((limit - data) // per_run)
+
+
+def _bytes(tree: Any) -> int:
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
