@@ -19,10 +19,15 @@ from ff_jax.rules.labels import FirstPixels, LabelInput
 from ff_jax.rules.negatives import Negatives, UniformLabel
 from ff_jax.rules.rule import Losses, Prediction, Rule
 from ff_jax.runner.monitor import Monitor
+from ff_jax.sweeps.many import train_many
+from ff_jax.training.placement import use_all_cores
 from ff_jax.training.settings import Config, Log
 from ff_jax.training.step import TrainState, predict_step, step
+from ff_jax.verification import verify
 
 __all__ = [
+    "MLP",
+    "SGD",
     "Adam",
     "Augment",
     "Backprop",
@@ -41,7 +46,6 @@ __all__ = [
     "LabelInput",
     "Log",
     "Losses",
-    "MLP",
     "MeanSquare",
     "Model",
     "Monitor",
@@ -52,7 +56,6 @@ __all__ = [
     "Prediction",
     "Rule",
     "Run",
-    "SGD",
     "Schedule",
     "SumSquare",
     "Task",
@@ -69,4 +72,7 @@ __all__ = [
     "step",
     "to_config",
     "train",
+    "train_many",
+    "use_all_cores",
+    "verify",
 ]

@@ -73,7 +73,7 @@ def train(
         f"Training {job.config.name} ({job.footprint.parameters:,} parameters, "
         f"{job.dataset.sizes['train']:,} examples) on device {device_name()}, in {folder.path}"
     )
-    train_jobs({folder: job}, monitor, draw=True)
+    list(train_jobs({folder: job}, monitor, draw=True))
     if folder.status == "failed":
         failure = folder.read("failure")
         raise Diverged(

@@ -7,8 +7,11 @@ python -m ff_jax.main --config=configs/ff.py [--workdir=DIR] [--config.FIELD=VAL
                       --config.model.widths='(500,)' or --config.optimizer.learning_rate=1e-3.
 --workdir=DIR         The run folder; by default a new one under runs/. The same command resumes.
 --print_config        Lists every field and its value, and trains nothing.
+--verify=DIR          Reruns a finished run in a scratch folder, and says whether it agrees.
 --import=MODULE       Loads a module or .py file that defines parts of your own.
 """
+
+from pathlib import Path
 
 from absl import flags
 
@@ -17,13 +20,18 @@ from ff_jax.cli import command
 from ff_jax.cli.console import Console, describe
 from ff_jax.config import sections
 from ff_jax.config.resolve import Overrides
+from ff_jax.store.run_folder import RunFolder
+from ff_jax.verification import environment_changes
 
 FLAGS = command.shared_flags()
 flags.DEFINE_string("config", None, "What to train.", flag_values=FLAGS)
+flags.DEFINE_string("verify", None, "A run to reproduce.", flag_values=FLAGS)
 flags.DEFINE_bool("print_config", False, "List the fields.", flag_values=FLAGS)
 
 
 def main(overrides: Overrides, console: Console) -> int:
+    if FLAGS.verify:
+        return _verify(overrides, console)
     if not FLAGS.config:
         raise ff_jax.InputError("No config is given. Try --config=ff, or --help.")
     config = ff_jax.resolve(FLAGS.config, overrides)
@@ -31,11 +39,26 @@ def main(overrides: Overrides, console: Console) -> int:
         for path, value in sections.flatten(sections.to_tree(config)).items():
             console.note(f"{path}={value}")
         return 0
+    origin = RunFolder(Path(FLAGS.config).parent)
+    if FLAGS.config.endswith("config.json") and origin.holds_run:
+        changes = "; ".join(environment_changes(origin)) or "nothing"
+        console.note(f"What differs from the environment of {origin.path}: {changes}.")
     run = ff_jax.train(config, FLAGS.workdir, monitor=console)
     if config.data.source == "xor":
         _show_truth_table(run, console)
     console.note(f"Result: {describe(run.result)}\nFolder: {run.workdir}")
     return 0
+
+
+def _verify(overrides: Overrides, console: Console) -> int:
+    if FLAGS.config or FLAGS.workdir or overrides.keys() - {"data.source"}:
+        raise ff_jax.InputError("--verify takes only --import and --config.data.source.")
+    try:
+        verdict = ff_jax.verify(FLAGS.verify, source=overrides.get("data.source"), monitor=console)
+    finally:
+        console.workdir = None  # The scratch folder is gone, so there is nothing to resume.
+    console.note(f"Verdict: {verdict.outcome}. {verdict.detail}")
+    return int(verdict.outcome == "different")
 
 
 def _show_truth_table(run: ff_jax.Run, console: Console) -> None:

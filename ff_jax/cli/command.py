@@ -3,6 +3,7 @@
 import concurrent.futures
 import errno
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable
@@ -36,15 +37,14 @@ def run(
     console: Console,
 ) -> NoReturn:
     """Calls `body` with the `--config.FIELD` overrides, and exits with the status it returns."""
-    if {"-h", "--help"} & set(sys.argv) or len(sys.argv) == 1:
+    if {"-h", "--help"} & set(sys.argv):
         print(f"{usage}\nPresets: {', '.join(preset_names())}")
-        sys.exit(0 if len(sys.argv) > 1 else 2)
+        sys.exit(0)
     try:
         overrides = _parse(sys.argv, own)
         for module in own["import"].value:
             user_code.import_code(module)
-        with console:
-            sys.exit(_call_with_signals(lambda: body(overrides, console), console))
+        sys.exit(_call_with_signals(lambda: body(overrides, console), console))
     except Interrupted:
         where = own.workdir or console.workdir
         again = "Run the same command" if own.workdir else f"Add --workdir={where}"
@@ -58,6 +58,12 @@ def run(
             where = own.workdir or console.workdir
             _fail(f"{error}. Free some space, then resume with --workdir={where}.", 1)
         _fail(f"{error}. Check the path and its permissions.", 1)
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)/(\d+)", text)):
+        raise InputError(f"--shard={text} is not INDEX/COUNT. Try --shard=0/4.")
+    return int(match[1]), int(match[2])
 
 
 def _fail(message: str, status: int) -> NoReturn:
@@ -105,4 +111,5 @@ def _call_with_signals(work: Callable[[], int], console: Console) -> int:
         future = worker.submit(work)
         while not concurrent.futures.wait([future], timeout=0.1).done:
             pass
+        console.close_bar()
         return future.result()

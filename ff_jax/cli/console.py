@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from tqdm import tqdm
 
@@ -32,17 +32,14 @@ def describe(row: Row) -> str:
 
 
 class Console(Monitor):
-    """For one run. Use it as a context manager, which takes the bar down."""
+    """For one run."""
 
     def __init__(self) -> None:
         self.signal = 0  # The number of the signal that asked for a stop.
         self.workdir: Path | None = None
         self._bar: tqdm[Any] = tqdm(disable=True)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close_bar(self) -> None:
         self._bar.close()
 
     def note(self, text: str) -> None:
@@ -72,7 +69,7 @@ class Console(Monitor):
             self._bar.set_postfix_str(f"loss {rows[-1]['loss']:.4g}, {describe_errors(rows[-1])}")
 
     def ended(self, folder: RunFolder) -> None:
-        self._bar.close()
+        self.close_bar()
 
     def should_stop(self) -> bool:
         return bool(self.signal)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from ff_jax.models.activations import ACTIVATIONS, Activation
+from ff_jax.models.products import products_with
 
 Init = Literal["normal", "uniform", "unit_normal"]
 
@@ -52,9 +53,9 @@ class Dense(nn.Module):
         """x @ kernel, then the same for each head: a few leading inputs, with zeros after them."""
         operands = (x, *heads)
         matrices = [operand.reshape(-1, operand.shape[-1]) for operand in operands]
-        products = _products(matrices, self.get_variable("params", "kernel"))
+        products = products_with(matrices, self.get_variable("params", "kernel"), self.width)
         return [
-            product[:, : self.width].reshape(*operand.shape[:-1], self.width)
+            product.reshape(*operand.shape[:-1], self.width)
             for operand, product in zip(operands, products, strict=True)
         ]
 
@@ -63,34 +64,3 @@ class Dense(nn.Module):
 
     def activate(self, z: jax.Array) -> jax.Array:
         return ACTIVATIONS[self.activation](z)
-
-
-@jax.custom_vjp
-def _products(matrices: list[jax.Array], kernel: jax.Array) -> list[jax.Array]:
-    return [matrix @ kernel[: matrix.shape[1]] for matrix in matrices]
-
-
-def _products_backward(
-    saved: tuple[list[jax.Array], jax.Array], cotangents: list[jax.Array]
-) -> tuple[list[jax.Array], jax.Array]:
-    """What autodiff would give, in a form that XLA runs a third faster on a CPU."""
-    matrices, kernel = saved
-    pairs = list(zip(matrices, cotangents, strict=True))
-    gradient, *heads = (_kernel_gradient(matrix, cotangent) for matrix, cotangent in pairs)
-    for head in heads:
-        # Autodiff pads the head to the kernel's size, which is slow and can crash jaxlib 0.10.2.
-        gradient = jax.lax.dynamic_update_slice(gradient, gradient[: len(head)] + head, (0, 0))
-    return [cotangent @ kernel[: matrix.shape[1]].T for matrix, cotangent in pairs], gradient
-
-
-def _kernel_gradient(matrix: jax.Array, cotangent: jax.Array) -> jax.Array:
-    transposed = matrix.T
-    if len(matrix) <= 32 and cotangent.shape[1] <= 1024:
-        # Small products are quicker in XLA's other CPU library, which needs the transpose done.
-        transposed = jax.lax.platform_dependent(
-            transposed, cpu=jax.lax.optimization_barrier, default=lambda same: same
-        )
-    return transposed @ cotangent
-
-
-_products.defvjp(lambda *operands: (_products(*operands), operands), _products_backward)

@@ -37,7 +37,7 @@ class Rule(Part):
     local: ClassVar[bool] = True
 
     def init(self, net: Network, key: jax.Array) -> tuple[Params, Any]:
-        """Returns weights by group, and any running state. Raises `InputError` if `net` is unfit."""
+        """Returns weights by group, and any running state. May refuse `net` by `InputError`."""
         raise NotImplementedError
 
     def loss(

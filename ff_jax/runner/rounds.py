@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 from ff_jax.errors import Interrupted
 from ff_jax.runner.job import Job
@@ -20,8 +20,8 @@ _SAVING_SHARE = 0.1
 
 def train_jobs(
     jobs: Mapping[RunFolder, Job], monitor: Monitor, at_once: int | None = None, draw: bool = False
-) -> None:
-    """Afterwards each folder's status is `finished` or `failed`."""
+) -> Iterator[None]:
+    """Yields after each round. At the end, each folder's status is `finished` or `failed`."""
     groups: dict[Hashable, list[RunFolder]] = collections.defaultdict(list)
     for folder, job in jobs.items():
         groups[job.compilation].append(folder)
@@ -43,6 +43,7 @@ def train_jobs(
                         recorders.append(Recorder(job, folder, monitor))
                 if recorders:
                     _Round(recorders, placement, monitor).run(draw)
+            yield
 
 
 class _Round:

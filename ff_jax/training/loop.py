@@ -132,7 +132,9 @@ def _take_steps(
     """Takes a step on each row of `indices` [steps, batch]."""
     state, sums = carry
     steps, batch_size = indices.shape
-    inputs, targets = train.take(indices.ravel())
+    rows = Batch(train.inputs.reshape(len(train.inputs), -1), train.targets)  # Quicker to gather.
+    inputs, targets = rows.take(indices.ravel())
+    inputs = inputs.reshape(-1, *train.inputs.shape[1:])
     image_keys = fold_in_each(stream(seed, Purpose.AUGMENT, epoch), indices.ravel())
     examples = Batch(state.learner.augment(inputs, image_keys), targets)
     batches = jax.tree.map(lambda array: array.reshape(*indices.shape, *array.shape[1:]), examples)

@@ -15,6 +15,8 @@ from ff_jax.training import loop
 
 _COMPILER_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
+    # YNNPACK's reductions share tiny sums between threads, which costs more than it saves.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     # Timing-based autotuning would let two processes pick kernels that round differently.
     "xla_gpu_autotune_level": 0,
     "xla_gpu_deterministic_ops": True,

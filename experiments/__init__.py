@@ -1,0 +1,1 @@
+"""Each published table and benchmark, as one command: python -m experiments.NAME."""

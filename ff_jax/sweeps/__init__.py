@@ -1,0 +1,1 @@
+"""Many runs in one folder: their grid, their names and their summary."""
