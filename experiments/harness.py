@@ -53,7 +53,7 @@ class Experiment:
         def body(overrides: Overrides, console: Console) -> int:
             if overrides:
                 raise ff_jax.InputError("An experiment's configs are fixed. Use ff_jax.sweep.")
-            self.flags.workdir = str(self.workdir)
+            self.flags["workdir"].value = str(self.workdir)
             results = measure()
             console.close_bar()
             console.note(draw(results) if self.flags.quick else self._publish(results, draw))

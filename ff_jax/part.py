@@ -34,6 +34,9 @@ class Part:
         jax.tree_util.register_pytree_node(cls, _flatten, functools.partial(_unflatten, cls))
         REGISTRY[type_name(cls)] = cls
 
+    if typing.TYPE_CHECKING:  # mypy takes a frozen dataclass's class, too, for unhashable.
+        __hash__: typing.ClassVar[Any]
+
     def check(self) -> None:
         """Raises `InputError` if the fields do not fit together. Runs when a config is read."""
 

@@ -42,7 +42,7 @@ def run(
         sys.exit(0)
     try:
         overrides = _parse(sys.argv, own)
-        for module in own["import"].value:
+        for module in getattr(own, "import"):
             user_code.import_code(module)
         sys.exit(_call_with_signals(lambda: body(overrides, console), console))
     except Interrupted:
@@ -100,6 +100,8 @@ def _call_with_signals(work: Callable[[], int], console: Console) -> int:
     def request_stop(number: int, _: Any) -> None:
         console.signal = number
         signal.signal(signal.SIGINT, exit_now)
+        # Not `print`, which the interrupted code may be in the middle of.
+        os.write(2, b"Saving before stopping. Press Ctrl-C again to exit at once.\n")
 
     def exit_now(number: int, _: Any) -> None:
         os._exit(128 + number)  # Files are replaced atomically, so none is left half written.

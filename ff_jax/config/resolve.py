@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
@@ -16,7 +16,7 @@ from ff_jax.part import REGISTRY
 from ff_jax.training.settings import Config
 
 # A preset's name, the path of a `.py` or `.json` file (`:argument` may follow), or the values.
-ConfigLike = str | os.PathLike[str] | Config | ConfigDict | Mapping[str, Any]
+ConfigLike: TypeAlias = str | os.PathLike[str] | Config | ConfigDict | dict[str, Any]
 # Values by dotted path, such as {"optimizer.learning_rate": 1e-3}.
 Overrides = Mapping[str, Any]
 

@@ -47,7 +47,7 @@ def from_tree(tree: Tree) -> Config:
 
 def flatten(tree: Tree, prefix: str = "") -> dict[str, Any]:
     """Every plain value by its dotted path."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in tree.items():
         is_section = isinstance(value, dict)
         flat |= flatten(value, f"{prefix}{name}.") if is_section else {prefix + name: value}

@@ -19,7 +19,7 @@ def products_with(matrices: list[jax.Array], kernel: jax.Array, width: int) -> l
     The first matrix meets all of the kernel's rows. The others may be narrower, and meet its
     leading rows only.
     """
-    return [(matrix @ kernel[: matrix.shape[1]])[:, :width] for matrix in matrices]
+    return [_dot(matrix, kernel[: matrix.shape[1]])[:, :width] for matrix in matrices]
 
 
 def _forward(
@@ -38,7 +38,7 @@ def _backward(width: int, saved: Saved, cotangents: list[jax.Array]) -> Saved:
     for head in heads:
         # Autodiff pads the head to the kernel's size, which is slow and can crash jaxlib 0.10.2.
         gradient = lax.dynamic_update_slice(gradient, gradient[: len(head)] + head, (0, 0))
-    return [cotangent @ kernel[: matrix.shape[1]].T for matrix, cotangent in pairs], gradient
+    return [_dot(cotangent, kernel[: matrix.shape[1]].T) for matrix, cotangent in pairs], gradient
 
 
 def _pad_columns(matrix: jax.Array, columns: int) -> jax.Array:
@@ -52,7 +52,17 @@ def _pad_columns(matrix: jax.Array, columns: int) -> jax.Array:
 def _kernel_gradient(matrix: jax.Array, cotangent: jax.Array) -> jax.Array:
     # Small products are quicker in YNNPACK, which XLA uses only once the transpose is done.
     is_small = len(matrix) <= 32 and cotangent.shape[1] <= 1024
-    return (_unfused(matrix.T) if is_small else matrix.T) @ cotangent
+    return _dot(_unfused(matrix.T) if is_small or _in_bfloat16() else matrix.T, cotangent)
+
+
+def _dot(left: jax.Array, right: jax.Array) -> jax.Array:
+    if _in_bfloat16():  # On a CPU, XLA would ignore the request and multiply in float32.
+        left, right = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
+    return jnp.matmul(left, right, preferred_element_type=jnp.float32)
+
+
+def _in_bfloat16() -> bool:
+    return bool(jax.config.jax_default_matmul_precision == "BF16_BF16_F32")
 
 
 def _unfused(array: jax.Array) -> jax.Array:

@@ -26,7 +26,7 @@ LOCK = ".ff_jax_lock"
 
 def safe_name(text: str) -> str:
     """Text as one folder name that needs no quoting in a shell."""
-    return re.sub(r"[^\w.=,+-]+", "_", text).strip("._") or "run"
+    return re.sub(r"[^\w.=,+-]+", "_", text).lstrip("._=+-").rstrip("._") or "run"
 
 
 def foreign_entries(folder: Path) -> list[Path]:

@@ -51,7 +51,7 @@ class SweepFolder:
             summary = Summary(self.planned | self._on_disk())
             files.write_text(self.path / "summary.csv", summary.to_csv())
             if draw and summary.metrics:
-                from ff_jax.plots.settings import draw_settings
+                from ff_jax.sweeps.figure import draw_settings
 
                 draw_settings(summary, self.path / "summary.png")
         return summary

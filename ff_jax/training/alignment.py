@@ -34,7 +34,7 @@ def _map_kernels(state: TrainState, resize: Callable[[jax.Array, int], jax.Array
     widths = {DictKey(name): block.width for name, block in learner.net.blocks.items()}
 
     def visit(path: tuple[object, ...], array: jax.Array) -> jax.Array:
-        width = widths.get(path[0], 0)  # type: ignore[call-overload]
+        width = widths.get(path[0], 0)
         is_wide_kernel = path[-1] == DictKey("kernel") and width > 2 * _LANES
         return resize(array, width) if is_wide_kernel else array
 

@@ -96,7 +96,8 @@ def _train_in_epoch(progress: Progress, train: Batch, stop: jax.Array, groups: G
     epoch, first = progress.position // blocks, progress.position % blocks
     last = jnp.minimum(stop - epoch * blocks, blocks)
     if blocks == 1:
-        first, last = 0, 1  # Constants let XLA drop the loop, which tiny data sets feel.
+        # Constants let XLA drop the loop, which tiny data sets feel.
+        first, last = jnp.int32(0), jnp.int32(1)
     order = _order(progress.seed, epoch, plan.examples, shuffle=plan.steps_per_epoch > 1)
     train_on = functools.partial(_take_steps, train, progress.seed, epoch, groups)
 

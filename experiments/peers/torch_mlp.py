@@ -1,11 +1,9 @@
 """The PyTorch peer of `configs/backprop.py`: 784-500-500-10, fused Adam, all data in memory.
 
-Usage: python torch_mlp.py DATA.npz EPOCHS. Prints a JSON line per epoch.
+Usage: python torch_mlp.py DATA.npz EPOCHS. Prints a line per epoch.
 """
 
-import json
 import sys
-import time
 
 import numpy as np
 import torch
@@ -20,7 +18,6 @@ def main(path: str, epochs: int) -> None:
         nn.Linear(784, 500), nn.ReLU(), nn.Linear(500, 500), nn.ReLU(), nn.Linear(500, 10)
     )
     adam = torch.optim.Adam(model.parameters(), lr=1e-3, fused=True)
-    start = time.perf_counter()
     for epoch in range(1, epochs + 1):
         for batch in torch.randperm(len(inputs)).split(128):
             adam.zero_grad()
@@ -28,8 +25,7 @@ def main(path: str, epochs: int) -> None:
             adam.step()
         with torch.inference_mode():
             wrong = model(data["test_inputs"]).argmax(1) != data["test_targets"]
-        error, seconds = 100 * wrong.float().mean().item(), time.perf_counter() - start
-        print(json.dumps({"epoch": epoch, "seconds": seconds, "test_error_percent": error}))
+        print(f"epoch {epoch}, test error {100 * wrong.float().mean():.2f}%")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,152 @@
+"""Times ff_jax beside its peers. Run it with nothing else going on.
+
+python -m experiments.benchmark --torch_python=PYTHON --perceptron=FFperceptron_MNIST.py --nn=nn.py
+
+--torch_python=PYTHON  An interpreter that has torch and torchvision.
+--perceptron=FILE      The original perceptron script. A peer that is not given is not timed.
+--nn=FILE              The original NumPy MLP.
+--cases=A,B            Which cases; by default all but `accelerator`.
+--repeats=N            Ours and the peer take N turns each, and the medians are reported.
+"""
+
+import os
+import statistics
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from absl import flags
+
+import ff_jax
+from experiments import stopwatch
+from experiments.harness import Experiment, Results, markdown
+from experiments.stopwatch import Timing, ours
+
+experiment = Experiment("benchmark", __doc__)
+FLAGS = experiment.flags
+for _name in ("torch_python", "perceptron", "nn"):
+    flags.DEFINE_string(_name, None, "A peer.", flag_values=FLAGS)
+flags.DEFINE_list("cases", None, "Which cases.", flag_values=FLAGS)
+flags.DEFINE_integer("repeats", 3, "Turns each.", lower_bound=1, flag_values=FLAGS)
+
+
+class Line(NamedTuple):
+    work: str
+    ours: float
+    peer_name: str = ""
+    peer: float | None = None
+
+
+def epochs(count: int) -> str:
+    return f"--config.epochs={2 if FLAGS.quick else count}"
+
+
+def seeds(count: int) -> str:
+    return f"--vary=seed={','.join(map(str, range(2 if FLAGS.quick else count)))}"
+
+
+def script(width: int, count: int) -> Timing | None:
+    if not (FLAGS.torch_python and FLAGS.perceptron):
+        return None
+    python = os.path.abspath(FLAGS.torch_python)
+    return stopwatch.original_perceptron(python, Path(FLAGS.perceptron), width, count)
+
+
+def torch_peer(name: str, preset: str, count: int) -> Timing | None:
+    python = FLAGS.torch_python and os.path.abspath(FLAGS.torch_python)
+    return stopwatch.torch_peer(python, name, preset, count) if python else None
+
+
+def nn(count: int) -> Timing | None:
+    return stopwatch.original_xor(Path(FLAGS.nn).resolve(), count) if FLAGS.nn else None
+
+
+def perceptron() -> Iterator[Line]:
+    for width, our_epochs, its_epochs in ((125, 25, 3), (500, 10, 2), (2000, 4, 2)):
+        mine = ours("main", "--config=ff", f"--config.model.widths={width}", epochs(our_epochs))
+        peer = script(width, its_epochs)
+        work = f"`ff.py` epoch at width {width}, s"
+        yield Line(work, mine.per_epoch, "original script", peer and peer.per_epoch)
+        if width == 125:
+            work = "`ff.py` command to first epoch, s"
+            yield Line(work, mine.first_epoch, "original script", peer and peer.first_epoch)
+            work = "`ff.py` peak memory, MiB"
+            yield Line(work, mine.peak_mib, "original script", peer and peer.peak_mib)
+        if FLAGS.quick:
+            break
+
+
+def backprop() -> Iterator[Line]:
+    mine = ours("main", "--config=backprop", "--config.augment.shift=0,0", epochs(12))
+    peer = torch_peer("torch_mlp.py", "backprop", 6)
+    work = "`backprop.py` epoch, no jitter, s"
+    yield Line(work, mine.per_epoch, "PyTorch, fused Adam", peer and peer.per_epoch)
+
+
+def xor() -> Iterator[Line]:
+    mine, peer = ours("main", "--config=xor:original", "--config.epochs=1000000"), nn(200)
+    work = "`xor.py:original`, 10,000 steps once compiled, ms"
+    yield Line(work, 1e7 * mine.per_epoch, "nn.py", peer and 1e7 * peer.per_epoch)
+    few, many = (ours("sweep", "--config=xor:original", seeds(count)) for count in (20, 200))
+    yield Line("200 XOR seeds, whole command, s", many.seconds, "nn.py", peer and peer.seconds)
+    yield Line("200 XOR seeds, ms a run", many.seconds / 0.2, "20 seeds", few.seconds / 0.02)
+    yield Line("200 XOR seeds, peak memory, MiB", many.peak_mib, "20 seeds", few.peak_mib)
+
+
+def sweep() -> Iterator[Line]:
+    together = ours("sweep", "--config=ff", epochs(10), seeds(8)).seconds
+    alone, peer = ours("main", "--config=ff", epochs(10)), script(125, 10)
+    work = "Sweep of 8 `ff.py` runs of 10 epochs, s"
+    yield Line(work, together, "8 times one command", 8 * alone.seconds)
+    yield Line(work, together, "8 times the original script", peer and 8 * peer.seconds)
+
+
+def accelerator() -> Iterator[Line]:
+    for width in (125, 8000):
+        peer = script(width, 3)
+        for precision in ("float32", "tensorfloat32", "bfloat16"):
+            changes = f"--config.model.widths={width}", f"--config.precision={precision}"
+            mine = ours("main", "--config=ff", *changes, epochs(10))
+            work = f"Accelerator: `ff.py` epoch at width {width} in {precision}, s"
+            yield Line(work, mine.per_epoch, "original script", peer and peer.per_epoch)
+    one, many = (ours("sweep", "--config=ff", epochs(50), seeds(count)) for count in (1, 64))
+    yield Line("Accelerator: 64 seeds of 50 epochs, s", many.seconds, "one seed", one.seconds)
+
+
+CASES: dict[str, Callable[[], Iterator[Line]]] = {
+    case.__name__: case for case in (perceptron, backprop, xor, sweep, accelerator)
+}
+
+
+def measure() -> Results:
+    names = FLAGS.cases or [name for name in CASES if name != "accelerator"]
+    if unknown := set(names) - CASES.keys():
+        raise ff_jax.InputError(f"{min(unknown)} is no case. Choose from {', '.join(CASES)}.")
+    results: Results = {}
+    for name in names:
+        for _ in range(1 if FLAGS.quick else FLAGS.repeats):
+            for line in CASES[name]():
+                experiment.console.note(str(line))
+                entry = results.setdefault(f"{line.work} | {line.peer_name}", [])
+                entry.append([value and float(f"{value:.4g}") for value in (line.ours, line.peer)])
+    return results
+
+
+def draw(results: Results) -> str:
+    lines = []
+    for key, turns in results.items():
+        work, peer_name = key.split(" | ")
+        mine, peer = zip(*turns, strict=True)
+        line = [work, f"{statistics.median(mine):.4g}", peer_name, "not run", ""]
+        if None not in peer:
+            ratios = [theirs / own for own, theirs in turns]
+            line[3:] = (
+                f"{statistics.median(peer):.4g}",
+                f"{statistics.median(ratios):.1f}x ({min(ratios):.1f} to {max(ratios):.1f})",
+            )
+        lines.append(line)
+    return markdown(lines, ["Work", "ff_jax", "Peer", "Peer's figure", "Ratio (range)"])
+
+
+if __name__ == "__main__":
+    experiment.run(measure, draw)

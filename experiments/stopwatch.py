@@ -1,0 +1,89 @@
+"""Times commands from outside, by when their lines appear, so that all are measured alike."""
+
+import gzip
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import ff_jax
+from experiments.harness import ROOT
+
+PEERS = ROOT / "experiments" / "peers"
+
+
+class Timing(NamedTuple):
+    seconds: float
+    peak_mib: float
+    epochs: list[tuple[int, float, str]]  # Each epoch's number, time and line.
+
+    @property
+    def first_epoch(self) -> float:
+        return self.epochs[0][1]
+
+    @property
+    def per_epoch(self) -> float:
+        """The mean after the first, which pays for compiling or warming up."""
+        (first, began, _), (last, ended, _) = self.epochs[0], self.epochs[-1]
+        return (ended - began) / (last - first)
+
+
+def time_command(*command: object, cwd: str | Path) -> Timing:
+    environment = os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONPATH": str(ROOT)}
+    began, epochs = time.perf_counter(), []
+    with subprocess.Popen(
+        list(map(str, command)), cwd=cwd, env=environment, stdout=subprocess.PIPE, text=True
+    ) as process:
+        for line in process.stdout or ():
+            if match := re.match(r"epoch\s+(\d+)", line, re.IGNORECASE):
+                epochs.append((int(match[1]), time.perf_counter() - began, line))
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise ff_jax.InputError(f"This command failed: {' '.join(map(str, command)):.200}")
+    kib = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
+    return Timing(time.perf_counter() - began, kib / 1024, epochs)
+
+
+def ours(module: str, *flags: str) -> Timing:
+    with tempfile.TemporaryDirectory() as scratch:
+        command = (sys.executable, "-m", f"ff_jax.{module}", "--workdir=run", *flags)
+        return time_command(*command, cwd=scratch)
+
+
+def original_perceptron(python: str, script: Path, width: int, epochs: int) -> Timing:
+    """Runs a copy of the script with its width and epochs changed, on the bundled MNIST."""
+    source = script.read_text(encoding="utf-8")
+    for pattern, value in ((r"(?m)(?<=^epochs = )\d+", epochs), (r"(?<=n_out = 784, )\d+", width)):
+        source, count = re.subn(pattern, str(value), source)
+        if count != 1:
+            raise ff_jax.InputError(f"{script} is not the original FFperceptron_MNIST.py.")
+    with tempfile.TemporaryDirectory() as scratch:
+        cache = Path(scratch, "MNIST_data", "MNIST", "raw")  # Filled, so it downloads nothing.
+        cache.mkdir(parents=True)
+        for file in (ROOT / "ff_jax" / "data" / "mnist").glob("*.gz"):
+            with gzip.open(file) as unpacked:
+                (cache / file.stem).write_bytes(unpacked.read())
+        Path(scratch, "script.py").write_text(source, encoding="utf-8")
+        return time_command(python, "script.py", cwd=scratch)
+
+
+def torch_peer(python: str, name: str, preset: str, epochs: int) -> Timing:
+    """Runs one of our PyTorch peers on a preset's data, already scaled."""
+    dataset = ff_jax.load_dataset(preset)
+    arrays: dict[str, Any] = {}
+    for split, (inputs, targets) in dataset.splits.items():
+        scaled = (inputs - dataset.task.mean) / dataset.task.std
+        arrays |= {f"{split}_inputs": scaled.reshape(len(inputs), -1), f"{split}_targets": targets}
+    with tempfile.TemporaryDirectory() as scratch:
+        np.savez(Path(scratch, "data.npz"), **arrays)
+        return time_command(python, PEERS / name, "data.npz", epochs, cwd=scratch)
+
+
+def original_xor(script: Path, seeds: int) -> Timing:
+    return time_command(sys.executable, PEERS / "repeat_nn.py", script, seeds, cwd=ROOT)

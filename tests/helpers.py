@@ -1,0 +1,134 @@
+"""Small data, small configs, and the commands in fresh processes."""
+
+import gzip
+import json
+import os
+import struct
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import ff_jax
+
+ROOT = Path(__file__).parent.parent
+
+
+def images(count, seed=0, classes=3, shape=(7, 5)):
+    """Noisy bytes in which each class has a bright row of its own."""
+    random = np.random.default_rng(seed)
+    labels = random.permutation(np.arange(count) % classes)
+    pixels = random.integers(0, 120, (count, *shape))
+    pixels[np.arange(count), 1 + 2 * labels] += 135
+    return pixels.astype(np.uint8), labels
+
+
+def arrays(train=23, test=17):
+    return images(train), images(test, seed=1)
+
+
+def idx_bytes(array):
+    header = struct.pack(f">4B{array.ndim}I", 0, 0, 8, array.ndim, *array.shape)
+    return header + array.astype(np.uint8).tobytes()
+
+
+def write_idx(folder, data, packed=False):
+    folder.mkdir(parents=True, exist_ok=True)
+    for prefix, (inputs, labels) in zip(("train", "t10k"), data, strict=True):
+        for name, array in (("images-idx3", inputs), ("labels-idx1", labels)):
+            contents = gzip.compress(idx_bytes(array)) if packed else idx_bytes(array)
+            (folder / f"{prefix}-{name}-ubyte{'.gz' * packed}").write_bytes(contents)
+    return folder
+
+
+# On 2,103 examples an epoch has several blocks and a short last batch, and the width gets padded.
+SMALL = {
+    "epochs": 4,
+    "model.widths": (37,),
+    "augment.shift": (0, 1),
+    "rule.contrast.threshold": 2.0,
+    "optimizer.learning_rate": 0.003,
+}
+
+
+def small(source, **changes):
+    """`ff.py` cut down. In `changes`, two underscores stand for a dot."""
+    changes = {path.replace("__", "."): value for path, value in changes.items()}
+    return ff_jax.resolve("ff", {**SMALL, "data.source": source, **changes})
+
+
+def small_flags(source):
+    return ["--config=ff", f"--config.data.source={source}"] + [
+        f"--config.{path}={value}" for path, value in SMALL.items()
+    ]
+
+
+def start(*arguments, module="main", env=None, **options):
+    paths = os.pathsep.join([str(ROOT), str(ROOT / "tests")])
+    entry = ["-m", f"ff_jax.{module}"] if module else []
+    return subprocess.Popen(
+        [sys.executable, *entry, *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": paths, **(env or {})},
+        text=True,
+        **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, **options},
+    )
+
+
+def finish(process, status=0):
+    try:
+        output, _ = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    assert process.returncode == status, output
+    assert "Traceback" not in output
+    return output
+
+
+def command(*arguments, status=0, **options):
+    return finish(start(*arguments, **options), status)
+
+
+def wait_for(condition, *processes):
+    deadline = time.monotonic() + 120
+    while not condition():
+        if all(each.poll() is not None for each in processes) or time.monotonic() > deadline:
+            for process in processes:
+                process.kill()
+            raise AssertionError([process.communicate()[0] for process in processes])
+        time.sleep(0.005)
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def untimed(rows):
+    return [{name: value for name, value in row.items() if name != "seconds"} for row in rows]
+
+
+def snapshot(folder):
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+
+
+def assert_trees_close(actual, expected, atol=1e-5):
+    jax.tree.map(lambda a, e: np.testing.assert_allclose(a, e, 1e-4, atol), actual, expected)
+
+
+class StopAfter(ff_jax.Monitor):
+    """Asks for a stop after that many calls of the compiled loop, and keeps the notes."""
+
+    def __init__(self, calls=np.inf):
+        self.calls, self.notes = calls, []
+
+    def note(self, text):
+        self.notes.append(text)
+
+    def advance(self, epochs):
+        self.calls -= 1
+
+    def should_stop(self):
+        return self.calls <= 0

@@ -1,0 +1,106 @@
+"""The maths again in float64 NumPy, with gradients derived by hand. It imports nothing of ours."""
+
+import numpy as np
+
+
+def sigmoid(z):
+    return np.exp(-np.logaddexp(0, -z))
+
+
+def softmax(z):
+    return np.exp(z - np.logaddexp.reduce(z, axis=-1, keepdims=True))
+
+
+# Each function and its derivative.
+ACTIVATIONS = {
+    "identity": (lambda z: z, np.ones_like),
+    "relu": (lambda z: np.maximum(z, 0), lambda z: 1.0 * (z > 0)),
+    "leaky_relu": (lambda z: np.where(z > 0, z, 0.01 * z), lambda z: np.where(z > 0, 1, 0.01)),
+    "elu": (
+        lambda z: np.where(z > 0, z, 0.1 * np.expm1(z)),
+        lambda z: np.where(z > 0, 1, 0.1 * np.exp(z)),
+    ),
+    "sigmoid": (sigmoid, lambda z: sigmoid(z) * sigmoid(-z)),
+    "tanh": (np.tanh, lambda z: np.cosh(z) ** -2),
+}
+
+
+def as_float64(params):
+    return {
+        group: {name: np.array(array, np.float64) for name, array in weights.items()}
+        for group, weights in params.items()
+    }
+
+
+def unit_rms(x):
+    return x / np.sqrt((x**2).mean(-1, keepdims=True) + 1e-12)
+
+
+def write_label(x, labels, classes, on, off):
+    labelled = x.copy()
+    labelled[:, :classes] = off
+    labelled[np.arange(len(x)), labels] = on
+    return labelled
+
+
+def climb(params, x):
+    """Yields each Forward-Forward layer's name, input and activities."""
+    for name in sorted(name for name in params if name.startswith("layer")):
+        h = np.maximum(x @ params[name]["kernel"] + params[name]["bias"], 0)
+        yield name, x, h
+        x = unit_rms(h)
+
+
+def forward_forward(params, positive, negative, threshold):
+    """The mean loss, summed over layers, and its gradients, by two plain passes."""
+    loss, gradients = 0, {name: {"kernel": 0, "bias": 0} for name in params}
+    for sign, inputs in ((-1, positive), (1, negative)):
+        for name, x, h in climb(params, inputs):
+            margin = sign * ((h**2).mean(1) - threshold)
+            loss += np.logaddexp(0, margin).mean()
+            delta = sign * sigmoid(margin)[:, None] * 2 * h / h.size
+            gradients[name]["kernel"] += x.T @ delta
+            gradients[name]["bias"] += delta.sum(0)
+    return loss, gradients
+
+
+def backprop(params, x, targets, activations, objective):
+    """The mean loss and its gradients. `activations` ends with the output's."""
+    names = sorted(params)  # layer_0, layer_1, ..., output
+    inputs, sums = [], []
+    for name, activation in zip(names, activations, strict=True):
+        inputs.append(x)
+        sums.append(x @ params[name]["kernel"] + params[name].get("bias", 0))
+        x = ACTIVATIONS[activation][0](sums[-1])
+    if objective == "squared_error":
+        loss, delta = 0.5 * (x - targets) ** 2, x - targets
+    elif activations[-1] == "sigmoid":
+        loss = -targets * np.log(x) - (1 - targets) * np.log(1 - x)
+        delta = (x - targets) / (x * (1 - x))
+    else:
+        loss, delta = -targets * np.log(softmax(x)), softmax(x) - targets
+    delta, gradients = delta / len(x), {}
+    for i, name in reversed(list(enumerate(names))):
+        delta = delta * ACTIVATIONS[activations[i]][1](sums[i])
+        both = {"kernel": inputs[i].T @ delta, "bias": delta.sum(0)}
+        gradients[name] = {key: both[key] for key in params[name]}
+        delta = delta @ params[name]["kernel"].T
+    return loss.sum() / len(x), gradients
+
+
+class Adam:
+    """Kingma and Ba's Algorithm 1, with its default constants."""
+
+    def __init__(self, rate):
+        self.rate, self.steps, self.moments = rate, 0, {}
+
+    def update(self, params, gradients):
+        self.steps += 1
+        for group, weights in params.items():
+            for name, array in weights.items():
+                gradient = gradients[group][name]
+                m, v = self.moments.get((group, name), (0, 0))
+                m, v = 0.9 * m + 0.1 * gradient, 0.999 * v + 0.001 * gradient**2
+                self.moments[group, name] = m, v
+                m, v = m / (1 - 0.9**self.steps), v / (1 - 0.999**self.steps)
+                array -= self.rate * m / (np.sqrt(v) + 1e-8)

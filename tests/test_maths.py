@@ -1,0 +1,195 @@
+"""Both original systems against the float64 reference."""
+
+import jax
+import numpy as np
+import pytest
+import reference
+from helpers import arrays, assert_trees_close
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ff_jax
+from ff_jax.randomness import Purpose, stream
+
+DATA = arrays(train=23)
+KEY = jax.random.key(7)
+PERCEPTRON = {"rule.contrast.threshold": 1.5, "augment.shift": (0, 0), "batch_size": 5}
+
+
+def scaled(pixels):
+    return (pixels.reshape(len(pixels), -1) / 255 - 0.1307) / 0.3081
+
+
+def labelled(x, labels):
+    everything = scaled(DATA[0][0])
+    return reference.write_label(x, labels, 3, on=everything.max(), off=everything.min())
+
+
+def perceptron_reference(params, batch, key):
+    task = ff_jax.load_dataset("ff", DATA).task
+    wrong = ff_jax.UniformLabel()(task, batch, key).targets
+    x = scaled(batch.inputs)
+    return reference.forward_forward(params, labelled(x, batch.targets), labelled(x, wrong), 1.5)
+
+
+def gradient_of_a_step(config, data=DATA):
+    """One step of SGD at rate 1 subtracts the gradient."""
+    config = config.replace(optimizer=ff_jax.SGD(1.0), reduction="mean")
+    dataset = ff_jax.load_dataset(config, data)
+    state = ff_jax.init_state(config, dataset)
+    stepped, metrics = ff_jax.step(state, dataset.train, KEY)
+    gradient = jax.tree.map(np.subtract, state.params, stepped.params)
+    assert all(np.abs(leaf).max() > 1e-4 for leaf in jax.tree.leaves(gradient))
+    return reference.as_float64(state.params), dataset.train, metrics["loss"], gradient
+
+
+@pytest.mark.parametrize("widths", [(7,), (7, 4, 6)])
+def test_forward_forward_gradient(widths):
+    config = ff_jax.resolve("ff", PERCEPTRON | {"model.widths": widths})
+    params, batch, loss, gradient = gradient_of_a_step(config)
+    assert_trees_close((loss, gradient), perceptron_reference(params, batch, KEY), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("activations", "objective"),
+    [
+        (("relu", "tanh", "identity"), "cross_entropy"),
+        (("leaky_relu", "sigmoid"), "cross_entropy"),
+        (("sigmoid", "leaky_relu", "elu"), "squared_error"),
+        (("elu", "tanh"), "squared_error"),
+        (("sigmoid",), "squared_error"),
+    ],
+)
+def test_backprop_gradient(activations, objective):
+    config = ff_jax.Config(
+        data=ff_jax.Data(mean=0.1307, std=0.3081),
+        model=ff_jax.MLP((7, 4)[: len(activations) - 1], activations[:-1]),
+        rule=ff_jax.Backprop(objective, activations[-1]),
+    )
+    params, batch, loss, gradient = gradient_of_a_step(config)
+    targets = np.eye(3)[batch.targets]
+    expected = reference.backprop(params, scaled(batch.inputs), targets, activations, objective)
+    assert_trees_close((loss, gradient), expected, atol=1e-6)
+
+
+def test_backprop_gradient_with_several_real_outputs():
+    random = np.random.default_rng(0)
+    split = random.normal(size=(9, 4)), random.normal(size=(9, 2))
+    config = ff_jax.resolve("xor", {"model.widths": (5,), "model.init": "unit_normal"})
+    params, _, loss, gradient = gradient_of_a_step(config, (split, split))
+    expected = reference.backprop(params, *split, ("elu", "identity"), "squared_error")
+    assert_trees_close((loss, gradient), expected)
+
+
+def backprop_reference(params, batch, key):
+    targets = np.eye(3)[batch.targets]
+    activations = ("relu", "identity")
+    return reference.backprop(params, scaled(batch.inputs), targets, activations, "cross_entropy")
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [({}, perceptron_reference), ({"rule": ff_jax.Backprop()}, backprop_reference)],
+)
+def test_two_epochs_of_adam_with_a_short_last_batch(changes, expected):
+    shared = {"model.widths": (37,), "epochs": 2, "seed": 3, "optimizer.learning_rate": 0.01}
+    config = ff_jax.resolve(ff_jax.resolve("ff", PERCEPTRON | shared), changes)
+    dataset = ff_jax.load_dataset(config, DATA)
+    params = reference.as_float64(ff_jax.init_state(config, dataset).params)
+    adam, losses = reference.Adam(0.01), np.zeros(2)
+    for epoch in range(2):
+        order = np.argsort(jax.random.bits(stream(3, Purpose.ORDER, epoch), (23,)))
+        for step, indices in enumerate(np.split(order, [5, 10, 15, 20])):
+            key = jax.random.fold_in(stream(3, Purpose.RULE, epoch), step)
+            loss, gradient = expected(params, dataset.train.take(indices), key)
+            adam.update(params, jax.tree.map(lambda g, n=len(indices): g * n, gradient))  # noqa: B008
+            losses[epoch] += loss * len(indices) / 23
+
+    run = ff_jax.train(config, data=DATA)
+
+    assert_trees_close(run.model.params, params)
+    np.testing.assert_allclose([row["loss"] for row in run.metrics], losses, rtol=1e-5)
+
+
+def test_scores_and_logged_figures_are_those_of_one_pass_per_label():
+    data = DATA[0], arrays(test=301)[1]  # The evaluation batch does not divide 301.
+    config = ff_jax.resolve("ff", PERCEPTRON | {"model.widths": (7, 4), "epochs": 1})
+    run = ff_jax.train(config, data=data)
+    params, (pixels, labels) = reference.as_float64(run.model.params), data[1]
+    goodness = np.transpose(
+        [
+            [(h**2).mean(1) for *_, h in reference.climb(params, labelled(scaled(pixels), label))]
+            for label in range(3)
+        ],
+        (1, 2, 0),
+    )
+    right = np.eye(3, dtype=bool)[labels]
+    expected = {
+        "test_error_percent": 100 * np.mean(goodness.sum(0).argmax(1) != labels),
+        "layer_1/error_percent": 100 * np.mean(goodness[1].argmax(1) != labels),
+        "layer_0/goodness_right": goodness[0][right].mean(),
+        "layer_0/goodness_wrong": goodness[0][~right].mean(),
+    }
+    assert_trees_close(run.model.scores(pixels), goodness.sum(0))
+    assert_trees_close({name: run.result[name] for name in expected}, expected)
+
+
+def test_the_original_xor_net_follows_summed_gradient_descent():
+    config = ff_jax.resolve("xor:original", {"epochs": 300})
+    dataset = ff_jax.load_dataset(config)
+    params = reference.as_float64(ff_jax.init_state(config, dataset).params)
+    shapes = {"layer_0": {"kernel": (2, 2), "bias": (2,)}, "output": {"kernel": (2, 1)}}
+    assert jax.tree.map(np.shape, params) == shapes
+    x, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]]), np.array([[0], [1], [1], [0.0]])
+    for _ in range(300):
+        _, gradient = reference.backprop(params, x, y, ("elu", "elu"), "squared_error")
+        params = jax.tree.map(lambda p, g: p - 0.01 * 4 * g, params, gradient)
+
+    assert_trees_close(ff_jax.train(config).model.params, params)
+
+
+def test_the_threshold_loss_does_not_overflow():
+    loss, gradients = jax.value_and_grad(ff_jax.Threshold(10.0), (0, 1))(-1e9, 1e9)
+    assert_trees_close((loss, gradients), (2e9, (-1, 1)))
+
+
+@pytest.mark.parametrize(
+    ("init", "kernel_std", "bias_std"),
+    [("uniform", 1 / 28 / 3**0.5, 1 / 28 / 3**0.5), ("normal", 1 / 28, 0), ("unit_normal", 1, 1)],
+)
+def test_initial_weights(init, kernel_std, bias_std):
+    config = ff_jax.resolve("ff", {"model.init": init, "model.widths": (2000,)})
+    layer = ff_jax.init_state(config, ff_jax.load_dataset(config)).params["layer_0"]
+    np.testing.assert_allclose(layer["kernel"].std(), kernel_std, rtol=0.01)
+    np.testing.assert_allclose(layer["bias"].std(), bias_std, rtol=0.05)
+
+
+def test_the_cosine_schedule():
+    factors = [ff_jax.Cosine(warmup=0.2)(np.float32(e), 10) for e in (0, 1, 2, 6, 10)]
+    np.testing.assert_allclose(factors, [0, 0.5, 1, 0.5, 0], atol=1e-6)
+
+
+def moves_of(original, moved, wrap):
+    """Every (down, right) that explains a jittered image."""
+    margin = 0 if wrap else 3
+    framed = np.pad(original, [(margin, margin)] * 2 + [(0, 0)] * (original.ndim - 2))
+    window = tuple(slice(margin, margin + size) for size in original.shape[:2])
+    moves = [(down, right) for down in range(-3, 4) for right in range(-3, 4)]
+    return [move for move in moves if (np.roll(framed, move, (0, 1))[window] == moved).all()]
+
+
+@given(st.integers(0, 2**31 - 1), st.booleans(), st.sampled_from([(8, 9), (9, 8, 3)]))
+def test_jitter_is_a_roll_of_each_image(seed, wrap, shape):
+    originals = np.random.default_rng(seed).integers(1, 256, (5, *shape), np.uint8)
+    moved = np.asarray(ff_jax.jitter(originals, jax.random.key(seed), (-2, 1), wrap))
+    assert moved.dtype == np.uint8
+    for pair in zip(originals, moved, strict=True):
+        (move,) = moves_of(*pair, wrap)
+        assert -2 <= min(move) <= max(move) <= 1
+
+
+def test_jitter_draws_all_sixteen_shifts_evenly():
+    dots = np.zeros((16_000, 4, 4), np.uint8)
+    dots[:, 2, 2] = 1
+    counts = np.asarray(ff_jax.jitter(dots, KEY)).sum(0, dtype=int)
+    assert np.abs(counts - 1000).max() < 120  # Four standard deviations.
