@@ -1,22 +1,28 @@
 """Forward-Forward learning in JAX, with a backprop baseline. docs/python.md is the guide."""
 
 from ff_jax.api import Run, init_state, load_dataset, train
+from ff_jax.checks import check_rule
 from ff_jax.config.resolve import resolve
 from ff_jax.config.sections import pick, to_config
 from ff_jax.data.augment import Augment, jitter
 from ff_jax.data.dataset import Batch, Dataset, Task
 from ff_jax.data.sources import Data
+from ff_jax.data.warp import Warp
 from ff_jax.errors import Diverged, InputError, Interrupted
 from ff_jax.model import Model, load
 from ff_jax.models.mlp import MLP, Network
-from ff_jax.optimizers import SGD, Adam, Cosine, Optimizer, Schedule
+from ff_jax.optimizers import SGD, Adam, Cosine, LateDecay, Optimizer, Schedule
 from ff_jax.part import Part
 from ff_jax.rules.backprop import Backprop
-from ff_jax.rules.contrasts import Contrast, Threshold
+from ff_jax.rules.contrasts import Contrast, SymBa, Threshold
 from ff_jax.rules.forward_forward import ForwardForward
 from ff_jax.rules.goodness import Goodness, MeanSquare, SumSquare
-from ff_jax.rules.labels import FirstPixels, LabelInput
-from ff_jax.rules.negatives import Negatives, UniformLabel
+from ff_jax.rules.heads import AllLabels, Head, Linear
+from ff_jax.rules.labels import FirstPixels, LabelInput, LabelVectors
+from ff_jax.rules.local_scores import LocalScores
+from ff_jax.rules.negatives import HardLabel, HybridImage, Negatives, UniformLabel
+from ff_jax.rules.peer import Peer
+from ff_jax.rules.recurrent import Recurrent
 from ff_jax.rules.rule import Losses, Prediction, Rule
 from ff_jax.runner.monitor import Monitor
 from ff_jax.sweeps.many import train_many
@@ -29,6 +35,7 @@ __all__ = [
     "MLP",
     "SGD",
     "Adam",
+    "AllLabels",
     "Augment",
     "Backprop",
     "Batch",
@@ -41,9 +48,16 @@ __all__ = [
     "FirstPixels",
     "ForwardForward",
     "Goodness",
+    "HardLabel",
+    "Head",
+    "HybridImage",
     "InputError",
     "Interrupted",
     "LabelInput",
+    "LabelVectors",
+    "LateDecay",
+    "Linear",
+    "LocalScores",
     "Log",
     "Losses",
     "MeanSquare",
@@ -53,15 +67,20 @@ __all__ = [
     "Network",
     "Optimizer",
     "Part",
+    "Peer",
     "Prediction",
+    "Recurrent",
     "Rule",
     "Run",
     "Schedule",
     "SumSquare",
+    "SymBa",
     "Task",
     "Threshold",
     "TrainState",
     "UniformLabel",
+    "Warp",
+    "check_rule",
     "init_state",
     "jitter",
     "load",

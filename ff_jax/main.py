@@ -7,6 +7,7 @@ python -m ff_jax.main --config=configs/ff.py [--workdir=DIR] [--config.FIELD=VAL
                       --config.model.widths='(500,)' or --config.optimizer.learning_rate=1e-3.
 --workdir=DIR         The run folder; by default a new one under runs/. The same command resumes.
 --print_config        Lists every field and its value, and trains nothing.
+--check               Checks the config's rule for common faults, and keeps no run.
 --verify=DIR          Reruns a finished run in a scratch folder, and says whether it agrees.
 --import=MODULE       Loads a module or .py file that defines parts of your own.
 """
@@ -26,6 +27,7 @@ from ff_jax.verification import environment_changes
 FLAGS = command.shared_flags()
 flags.DEFINE_string("config", None, "What to train.", flag_values=FLAGS)
 flags.DEFINE_string("verify", None, "A run to reproduce.", flag_values=FLAGS)
+flags.DEFINE_bool("check", False, "Check the rule.", flag_values=FLAGS)
 flags.DEFINE_bool("print_config", False, "List the fields.", flag_values=FLAGS)
 
 
@@ -39,6 +41,10 @@ def main(overrides: Overrides, console: Console) -> int:
         for path, value in sections.flatten(sections.to_tree(config)).items():
             console.note(f"{path}={value}")
         return 0
+    if FLAGS.check:
+        checks = ff_jax.check_rule(config)
+        console.note("\n".join(f"{'ok    ' if ok else 'FAILED'} {name}" for name, ok in checks))
+        return int(not all(check.passed for check in checks))
     origin = RunFolder(Path(FLAGS.config).parent)
     if FLAGS.config.endswith("config.json") and origin.holds_run:
         changes = "; ".join(environment_changes(origin)) or "nothing"

@@ -28,6 +28,14 @@ class Cosine(Schedule):
         return jnp.where(done < self.warmup, done / self.warmup, falling)
 
 
+class LateDecay(Schedule):
+    """Hinton's: 1 for the first half of E epochs, then (1 + 2 (E - e)) / E in epoch e from 1."""
+
+    def __call__(self, elapsed: jax.Array, epochs: int) -> jax.Array:
+        epoch = jnp.floor(elapsed) + 1
+        return jnp.where(epoch <= epochs / 2, 1, (1 + 2 * (epochs - epoch)) / epochs)
+
+
 class Optimizer(Part):
     """Updates one group. Weight decay is decoupled, scales with the rate, and spares biases."""
 
@@ -41,8 +49,8 @@ class Optimizer(Part):
 
     def build(self, steps_per_epoch: int, epochs: int) -> optax.GradientTransformation:
         def rate(step: Any) -> Any:
-            factor = self.schedule(step / steps_per_epoch, epochs) if self.schedule else 1
-            return self.learning_rate * factor
+            elapsed = (step + 0.5) / steps_per_epoch  # The middle of the step is on no boundary.
+            return self.learning_rate * (self.schedule(elapsed, epochs) if self.schedule else 1)
 
         decay = optax.identity()
         if self.weight_decay is not None:

@@ -60,6 +60,13 @@ def small(source, **changes):
     return ff_jax.resolve("ff", {**SMALL, "data.source": source, **changes})
 
 
+def shrunk(preset, **changes):
+    """A preset at its own depth, with narrow layers of unequal widths."""
+    config = ff_jax.resolve(preset)
+    widths = (40, 9, 12, 11)[: len(config.model.widths)]
+    return ff_jax.resolve(config, {"model.widths": widths, "data.validation": 0, **changes})
+
+
 def small_flags(source):
     return ["--config=ff", f"--config.data.source={source}"] + [
         f"--config.{path}={value}" for path, value in SMALL.items()

@@ -26,10 +26,9 @@ ACTIVATIONS = {
 
 
 def as_float64(params):
-    return {
-        group: {name: np.array(array, np.float64) for name, array in weights.items()}
-        for group, weights in params.items()
-    }
+    if isinstance(params, dict):
+        return {name: as_float64(child) for name, child in params.items()}
+    return np.array(params, np.float64)
 
 
 def unit_rms(x):
@@ -104,3 +103,55 @@ class Adam:
                 self.moments[group, name] = m, v
                 m, v = m / (1 - 0.9**self.steps), v / (1 - 0.999**self.steps)
                 array -= self.rate * m / (np.sqrt(v) + 1e-8)
+
+
+def hinton_signals(params, means, positive, negative, neutral, labels):
+    """One batch of the released recipe, as its ascent signals. Returns them and the new means."""
+    ascent, new_means = {}, {}
+    layers = zip(climb(params, unit_rms(positive)), climb(params, unit_rms(negative)), strict=True)
+    for (name, x_good, good), (_, x_bad, bad) in layers:
+        width = good.shape[1]
+        mean = new_means[name] = 0.9 * means[name] + 0.1 * good.mean(0)
+        up = (1 - sigmoid((good**2).sum(1) - width))[:, None] * good + 0.03 * (mean.mean() - mean)
+        down = -sigmoid((bad**2).sum(1) - width)[:, None] * bad
+        ascent[name] = {
+            "kernel": (x_good.T @ up + x_bad.T @ down) / len(good),
+            "bias": (up + down).mean(0),
+        }
+    features = np.hstack([unit_rms(h) for *_, h in climb(params, unit_rms(neutral))][1:])
+    probabilities = softmax(features @ params["readout"]["kernel"])
+    errors = np.eye(probabilities.shape[1])[labels] - probabilities
+    ascent["readout"] = {"kernel": features.T @ errors / len(labels)}
+    return ascent, new_means
+
+
+def cross_entropy(logits, labels):
+    return -np.log(softmax(logits)[np.arange(len(labels)), labels]).mean()
+
+
+def local_losses(params, x, labels):
+    """All-label contrast, one class at a time, or Mono-Forward if the layers have heads."""
+    for name in sorted(params):
+        weights = params[name]
+        z = x @ weights["kernel"] + weights["bias"]
+        x = np.maximum(z, 0)
+        if "head" in weights:
+            yield name, cross_entropy(x @ weights["head"], labels)
+        else:
+            goodness = [(np.maximum(z + 3.2 * row, 0) ** 2).mean(1) for row in weights["labels"]]
+            yield name, cross_entropy(8 * np.transpose(goodness), labels)
+            x = unit_rms(x - x.mean(1, keepdims=True))
+
+
+def recurrent_states(params, x, codes, iterations):
+    """Yields, for each iteration, every layer's two inputs, its new activity and its state."""
+    names = sorted(params)
+    states = [h for *_, h in climb(params, unit_rms(x))]
+    for _ in range(iterations):
+        chain, layers = [unit_rms(s) for s in (x, *states, codes)], []
+        for i, weights in enumerate(params[name] for name in names):
+            z = chain[i] @ weights["kernel"] + chain[i + 2] @ weights["top_down"]["kernel"]
+            fresh = np.maximum(z + weights["bias"], 0)
+            layers.append((chain[i], chain[i + 2], fresh, 0.3 * states[i] + 0.7 * fresh))
+        states = [layer[-1] for layer in layers]
+        yield dict(zip(names, layers, strict=True))

@@ -7,7 +7,16 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from helpers import StopAfter, arrays, assert_trees_close, command, read_json, small, small_flags
+from helpers import (
+    StopAfter,
+    arrays,
+    assert_trees_close,
+    command,
+    read_json,
+    shrunk,
+    small,
+    small_flags,
+)
 
 import ff_jax
 from ff_jax.config.resolve import preset_names
@@ -60,8 +69,7 @@ def products(module):
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 @pytest.mark.parametrize("preset", preset_names())
 def test_every_presets_epoch_lowers_with_true_float32_products(preset, platform):
-    config = ff_jax.resolve(preset, {"model.widths": (40, 9), "data.validation": 10})
-    module = exported_epoch(config, platform)
+    module = exported_epoch(shrunk(preset), platform)
     assert all("HIGHEST, HIGHEST" in product for product in products(module))
 
 

@@ -7,7 +7,7 @@ from helpers import ROOT, command
 # Each module or folder may import those before it, never those after.
 LAYERS = [
     *("errors", "part", "randomness", "data", "models", "optimizers", "rules", "training"),
-    *("config", "store", "plots", "runner", "model", "api", "sweeps", "verification"),
+    *("config", "store", "plots", "runner", "model", "api", "sweeps", "verification", "checks"),
     *("__init__", "cli", "main", "sweep"),
 ]
 

@@ -27,7 +27,7 @@ def labelled(x, labels):
 
 def perceptron_reference(params, batch, key):
     task = ff_jax.load_dataset("ff", DATA).task
-    wrong = ff_jax.UniformLabel()(task, batch, key).targets
+    wrong = ff_jax.UniformLabel()(task, batch, None, key).targets
     x = scaled(batch.inputs)
     return reference.forward_forward(params, labelled(x, batch.targets), labelled(x, wrong), 1.5)
 

@@ -7,35 +7,50 @@ import jax.numpy as jnp
 
 from ff_jax import randomness
 from ff_jax.data.dataset import Task
+from ff_jax.data.warp import Warp
 from ff_jax.errors import InputError
 from ff_jax.part import Part
 
 
 class Augment(Part):
-    """Moves each image down and right by whole pixels, drawn from the inclusive range `shift`.
+    """Flips, warps, then shifts each image.
 
-    With `wrap`, what leaves one edge comes back at the other. Without, zeros come in.
+    `shift` is the inclusive range of a move down and right, in whole pixels. With `wrap`, what
+    leaves one edge comes back at the other; without, zeros come in. `flip` mirrors half the images.
     """
 
     shift: tuple[int, int] = (0, 0)
     wrap: bool = True
+    flip: bool = False
+    warp: Warp | None = None
 
     def check(self) -> None:
         if self.shift[0] > self.shift[1]:
             raise InputError(f"shift={self.shift} is not (low, high). Try {self.shift[::-1]}.")
 
+    @property
+    def is_on(self) -> bool:
+        return any(self.shift) or self.flip or self.warp is not None
+
     def check_fit(self, task: Task) -> None:
-        """Refuses a shift that makes no sense for this data."""
-        reach = max(map(abs, self.shift))
-        if reach and not (task.has_images and reach < min(task.input_shape[:2])):
+        if task.has_images and max(map(abs, self.shift)) >= min(task.input_shape[:2]):
             raise InputError(
-                f"augment.shift={self.shift} needs images larger than the shift, but the inputs "
-                f"have shape {task.input_shape}. Use a smaller one, or (0, 0) for none."
+                f"augment.shift={self.shift} is as large as the images, of shape "
+                f"{task.input_shape}. Use a smaller one, or (0, 0) for none."
             )
 
     def __call__(self, images: jax.Array, keys: jax.Array) -> jax.Array:
-        """[n, height, width, ...] and a key per image -> the same shape and type."""
-        return jax.vmap(self._shift)(images, keys) if any(self.shift) else images
+        """[n, height, width, channels] and a key per image -> the same shape, in the same units."""
+        return jax.vmap(self._change)(images, keys) if self.is_on else images
+
+    def _change(self, image: jax.Array, key: jax.Array) -> jax.Array:
+        if self.flip:
+            key, coin = jax.random.split(key)
+            image = jnp.where(jax.random.bernoulli(coin), image[:, ::-1], image)
+        if self.warp:
+            key, warp_key = jax.random.split(key)
+            image = self.warp(image, warp_key)
+        return self._shift(image, key) if any(self.shift) else image
 
     def _shift(self, image: jax.Array, key: jax.Array) -> jax.Array:
         low, high = self.shift

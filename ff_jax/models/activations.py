@@ -1,4 +1,4 @@
-"""Activation functions, and the normalisations between layers."""
+"""Activation functions."""
 
 import functools
 from collections.abc import Callable
@@ -17,13 +17,3 @@ ACTIVATIONS: dict[Activation, Callable[[jax.Array], jax.Array]] = {
     "tanh": jnp.tanh,
     "identity": lambda z: z,
 }
-
-
-def inverse_root(mean_square: jax.Array) -> jax.Array:
-    # The epsilon is inside the root, so a blank input has a finite gradient.
-    return jax.lax.rsqrt(mean_square + 1e-12)
-
-
-def normalize(activities: jax.Array) -> jax.Array:
-    """Scales each example to mean square 1, which hides its goodness from the next layer."""
-    return activities * inverse_root(jnp.mean(activities**2, axis=-1, keepdims=True))

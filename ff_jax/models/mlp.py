@@ -4,13 +4,14 @@ import math
 from typing import Annotated, Any
 
 import jax
+import jax.numpy as jnp
 from msgspec import Meta
 
 from ff_jax.data.dataset import Task
 from ff_jax.errors import InputError
 from ff_jax.models.activations import Activation
 from ff_jax.models.dense import Dense, Init
-from ff_jax.part import Count, Part
+from ff_jax.part import Count, Fraction, Part
 
 # Weights by group name, such as `layer_0` or `output`. Each group is any pytree of arrays.
 Params = dict[str, Any]
@@ -26,6 +27,8 @@ class MLP(Part):
     widths: Widths = (500,)
     activations: tuple[Activation, ...] = ("relu",)
     init: Init = "normal"
+    input_dropout: Fraction | None = None
+    dropout: Fraction | None = None  # Of what each hidden layer passes on.
 
     def check(self) -> None:
         if len(self.activations) not in (1, len(self.widths)):
@@ -67,3 +70,15 @@ class Network(Part):
     def layers(self, params: Params) -> dict[str, Dense]:
         """The hidden layers, bound to their weights."""
         return {name: block.using(params[name]) for name, block in self.blocks.items()}
+
+    def drop(self, x: jax.Array, key: jax.Array | None, depth: int) -> jax.Array:
+        """Dropout on x [..., batch, units], which is the input at depth 0. None for a key is off.
+
+        The leading axes share one mask, so a positive and its negative lose the same units.
+        """
+        rate = self.model.dropout if depth else self.model.input_dropout
+        if key is None or rate is None:
+            return x
+        # Counting down from the top leaves the low numbers to the rule's own use of the key.
+        own_key = jax.random.fold_in(key, 2**31 - 1 - depth)
+        return jnp.where(jax.random.bernoulli(own_key, 1 - rate, x.shape[-2:]), x / (1 - rate), 0)

@@ -62,7 +62,7 @@ def _dot(left: jax.Array, right: jax.Array) -> jax.Array:
 
 
 def _in_bfloat16() -> bool:
-    return bool(jax.config.jax_default_matmul_precision == "BF16_BF16_F32")
+    return bool(jax.default_matmul_precision.value == "BF16_BF16_F32")
 
 
 def _unfused(array: jax.Array) -> jax.Array:

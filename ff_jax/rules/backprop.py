@@ -11,6 +11,7 @@ from ff_jax.errors import InputError
 from ff_jax.models.activations import ACTIVATIONS, Activation
 from ff_jax.models.dense import Dense
 from ff_jax.models.mlp import Network, Params
+from ff_jax.models.normalization import Normalization, normalize
 from ff_jax.rules.rule import Losses, Prediction, Rule
 
 
@@ -28,6 +29,7 @@ class Backprop(Rule):
     objective: Literal["cross_entropy", "squared_error"] = "cross_entropy"
     output_activation: Activation = "identity"
     output_bias: bool = True
+    normalization: Normalization | None = None
 
     def init(self, net: Network, key: jax.Array) -> tuple[Params, None]:
         if net.task.classes is None and self.objective == "cross_entropy":
@@ -41,7 +43,7 @@ class Backprop(Rule):
     def loss(
         self, net: Network, params: Params, running: Any, batch: Batch, key: jax.Array
     ) -> Losses:
-        z, _ = self._forward(net, params, batch.inputs)
+        z, _ = self._forward(net, params, batch.inputs, key)
         targets = batch.targets
         if net.task.classes:
             targets = jax.nn.one_hot(targets, net.task.outputs)[:, -z.shape[1] :]
@@ -55,7 +57,7 @@ class Backprop(Rule):
         return Losses({"output": losses.sum() / len(z)})
 
     def predict(self, net: Network, params: Params, running: Any, inputs: jax.Array) -> Prediction:
-        z, activities = self._forward(net, params, inputs)
+        z, activities = self._forward(net, params, inputs, None)
         if self.objective == "squared_error":
             scores = self._outputs(z)
         elif self._is_binary(z):
@@ -71,11 +73,12 @@ class Backprop(Rule):
         return Dense(net.sizes[-1], width, initial=net.model.init, use_bias=self.output_bias)
 
     def _forward(
-        self, net: Network, params: Params, inputs: jax.Array
+        self, net: Network, params: Params, inputs: jax.Array, key: jax.Array | None
     ) -> tuple[jax.Array, dict[str, jax.Array]]:
         x, activities = inputs.reshape(len(inputs), -1), {}
-        for name, layer in net.layers(params).items():
-            x = activities[name] = layer(x)
+        for depth, (name, layer) in enumerate(net.layers(params).items(), 1):
+            activities[name] = layer(x)
+            x = net.drop(normalize(activities[name], self.normalization), key, depth)
         return self._output(net).using(params["output"]).linear(x), activities
 
     def _outputs(self, z: jax.Array) -> jax.Array:

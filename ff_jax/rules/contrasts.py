@@ -2,7 +2,7 @@
 
 import jax
 
-from ff_jax.part import Part
+from ff_jax.part import Part, Positive
 
 
 class Contrast(Part):
@@ -19,3 +19,12 @@ class Threshold(Contrast):
     def __call__(self, positive: jax.Array, negative: jax.Array) -> jax.Array:
         below, above = self.threshold - positive, negative - self.threshold
         return jax.nn.softplus(below) + jax.nn.softplus(above)
+
+
+class SymBa(Contrast):
+    """loss = softplus(alpha * (negative - positive)), with no threshold (arXiv 2303.08418)."""
+
+    alpha: Positive = 4.0
+
+    def __call__(self, positive: jax.Array, negative: jax.Array) -> jax.Array:
+        return jax.nn.softplus(self.alpha * (negative - positive))

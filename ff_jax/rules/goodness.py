@@ -20,7 +20,9 @@ class MeanSquare(Goodness):
 
 
 class SumSquare(Goodness):
-    """goodness = sum(h^2)"""
+    """goodness = sum(h^2 - offset). Hinton's offset of 1 makes the width the threshold."""
+
+    offset: float = 0.0
 
     def __call__(self, activities: jax.Array) -> jax.Array:
-        return jnp.sum(activities**2, axis=-1)
+        return jnp.sum(activities**2, axis=-1) - self.offset * activities.shape[-1]

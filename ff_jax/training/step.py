@@ -43,7 +43,7 @@ class Learner(Part):
             config.rule,
             config.optimizer,
             config.group_optimizers,
-            config.augment,
+            config.augment if task.has_images else Augment(),
             Plan.of(config, examples),
             config.reduction,
             config.precision,
@@ -87,7 +87,8 @@ def step(
     """
     learner, rule = state.learner, state.learner.rule
     inputs, targets = batch
-    scaled = Batch(learner.net.task.scale(inputs), targets)
+    x = learner.net.task.scale(inputs)
+    scaled = Batch(learner.net.drop(x.reshape(len(x), -1), key, 0).reshape(x.shape), targets)
     trained = {name: state.params[name] for name in groups or state.params}
 
     def objective(trained: Params) -> tuple[jax.Array, tuple[Any, Metrics]]:

@@ -1,0 +1,41 @@
+"""All-label contrast in several layers, for the lowest error.
+
+python -m ff_jax.main --config=configs/ff_best.py
+
+`:plain` has no augmentation, `:shift` only Hinton's 25 shifts. `:fashion` is Fashion-MNIST.
+"""
+
+from ml_collections import ConfigDict
+
+import ff_jax as ff
+
+
+def get_config(variant: str = "warp") -> ConfigDict:
+    adam = ff.Adam(learning_rate=6e-3, weight_decay=0.05, schedule=ff.Cosine())
+    warp = ff.Config(
+        augment=ff.Augment(warp=ff.Warp()),
+        model=ff.MLP(widths=(1000, 1000, 1000)),
+        rule=ff.LocalScores(head=ff.AllLabels(), score_layers="above_first"),
+        optimizer=adam,
+        batch_size=128,
+        epochs=150,
+    )
+    plain = warp.replace(
+        augment=ff.Augment(),
+        model=ff.MLP(widths=(1000, 1000), input_dropout=0.25, dropout=0.25),
+        optimizer=adam.replace(weight_decay=0.1),
+        epochs=60,
+    )
+    shift = warp.replace(
+        augment=ff.Augment(shift=(-2, 2), wrap=False),
+        model=ff.MLP(widths=(1000, 1000), input_dropout=0.1, dropout=0.1),
+        epochs=100,
+    )
+    fashion = warp.replace(
+        data=ff.Data(source="tfds:fashion_mnist"),
+        augment=ff.Augment(flip=True),
+        model=ff.MLP(widths=(1000, 1000, 1000), input_dropout=0.15, dropout=0.15),
+        optimizer=adam.replace(learning_rate=3e-3, weight_decay=0.1),
+        epochs=100,
+    )
+    return ff.pick(variant, warp=warp, plain=plain, shift=shift, fashion=fashion)

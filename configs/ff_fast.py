@@ -1,0 +1,21 @@
+"""All-label contrast in one layer: a low error in seconds.
+
+python -m ff_jax.main --config=configs/ff_fast.py
+"""
+
+from ml_collections import ConfigDict
+
+import ff_jax as ff
+
+
+def get_config() -> ConfigDict:
+    return ff.to_config(
+        ff.Config(
+            augment=ff.Augment(warp=ff.Warp()),
+            model=ff.MLP(widths=(1000,)),
+            rule=ff.LocalScores(head=ff.AllLabels()),
+            optimizer=ff.Adam(learning_rate=0.01, weight_decay=0.05, schedule=ff.Cosine()),
+            batch_size=128,
+            epochs=10,
+        )
+    )

@@ -1,0 +1,34 @@
+"""Hinton's unsupervised Forward-Forward: real against hybrid images, then a linear readout.
+
+python -m ff_jax.main --config=configs/unsupervised.py
+"""
+
+from ml_collections import ConfigDict
+
+import ff_jax as ff
+
+
+def get_config() -> ConfigDict:
+    widths = (1000, 1000, 1000)
+    update = ff.SGD(learning_rate=0.01, momentum=0.9, weight_decay=0.001, schedule=ff.LateDecay())
+    return ff.to_config(
+        ff.Config(
+            data=ff.Data(mean=0.0, std=1.0),
+            model=ff.MLP(widths=widths),
+            rule=ff.ForwardForward(
+                label=None,
+                negatives=ff.HybridImage(),
+                goodness=ff.SumSquare(offset=1.0),
+                contrast=ff.Threshold(0.0),
+                contrast_weight=0.5,
+                peer=ff.Peer(strength=0.03),
+                score_layers="above_first",
+                readout="predicts",
+            ),
+            optimizer=update,
+            group_optimizers={"readout": ff.Adam(learning_rate=1e-3, schedule=ff.Cosine())},
+            stages=(tuple(f"layer_{i}" for i in range(len(widths))), ("readout",)),
+            batch_size=100,
+            epochs=60,
+        )
+    )

@@ -1,0 +1,22 @@
+"""Per-example normalisation, which hides a layer's goodness from the layer above."""
+
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+
+# `rms` scales to mean square 1. `layer` subtracts the mean first.
+Normalization = Literal["rms", "layer"]
+
+
+def inverse_root(mean_square: jax.Array) -> jax.Array:
+    # The epsilon is inside the root, so a blank input has a finite gradient.
+    return jax.lax.rsqrt(mean_square + 1e-12)
+
+
+def normalize(x: jax.Array, how: Normalization | None = "rms") -> jax.Array:
+    if how is None:
+        return x
+    if how == "layer":
+        x = x - x.mean(axis=-1, keepdims=True)
+    return x * inverse_root(jnp.mean(x**2, axis=-1, keepdims=True))
