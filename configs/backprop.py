@@ -11,11 +11,12 @@ import ff_jax as ff
 def get_config() -> ConfigDict:
     return ff.to_config(
         ff.Config(
-            augment=ff.Augment(shift=(-2, 1)),
+            augment=ff.Augment(shift=(-2, 1), min_side=20),
             model=ff.MLP(widths=(500, 500)),
             rule=ff.Backprop(),
             optimizer=ff.Adam(learning_rate=2e-3, schedule=ff.Cosine()),
             batch_size=128,
             epochs=30,
+            min_epoch_examples=2000,
         )
     )

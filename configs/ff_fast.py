@@ -11,11 +11,12 @@ import ff_jax as ff
 def get_config() -> ConfigDict:
     return ff.to_config(
         ff.Config(
-            augment=ff.Augment(warp=ff.Warp()),
+            augment=ff.Augment(warp=ff.Warp(), min_side=20),
             model=ff.MLP(widths=(1000,)),
             rule=ff.LocalScores(head=ff.AllLabels()),
             optimizer=ff.Adam(learning_rate=0.01, weight_decay=0.05, schedule=ff.Cosine()),
             batch_size=128,
             epochs=10,
+            min_epoch_examples=6000,
         )
     )

@@ -11,11 +11,11 @@ from absl import flags
 from tabulate import tabulate
 
 import ff_jax
+from ff_jax import files
 from ff_jax.cli import command
 from ff_jax.cli.console import Console
 from ff_jax.cli.sweep_console import SweepConsole
 from ff_jax.config.resolve import Overrides
-from ff_jax.store import files
 from ff_jax.store.run_folder import lock
 
 ROOT = Path(__file__).parent.parent
@@ -33,7 +33,7 @@ _USAGE = """
 class Experiment:
     def __init__(self, name: str, usage: str | None) -> None:
         self.name, self._usage = name, f"{usage}{_USAGE}"
-        self.flags = command.shared_flags()
+        self.flags = command.training_flags()
         flags.DEFINE_bool("quick", False, "A tiny version.", flag_values=self.flags)
         flags.DEFINE_string("shard", "0/1", "Which runs to train.", flag_values=self.flags)
         self.console = SweepConsole()
@@ -59,7 +59,7 @@ class Experiment:
             console.note(draw(results) if self.flags.quick else self._publish(results, draw))
             return 0
 
-        command.run(body, self.flags, self._usage, self.console)
+        command.run_training(body, self.flags, self._usage, self.console)
 
     def _publish(self, new: Results, draw: Callable[[Results], str]) -> str:
         path = ROOT / "experiments" / "results" / f"{self.name}.json"

@@ -6,13 +6,14 @@ from ff_jax.config.resolve import resolve
 from ff_jax.config.sections import pick, to_config
 from ff_jax.data.augment import Augment, jitter
 from ff_jax.data.dataset import Batch, Dataset, Task
-from ff_jax.data.sources import Data
+from ff_jax.data.settings import Data
 from ff_jax.data.warp import Warp
 from ff_jax.errors import Diverged, InputError, Interrupted
 from ff_jax.model import Model, load
 from ff_jax.models.mlp import MLP, Network
 from ff_jax.optimizers import SGD, Adam, Cosine, LateDecay, Optimizer, Schedule
 from ff_jax.part import Part
+from ff_jax.reports.write import write_report
 from ff_jax.rules.backprop import Backprop
 from ff_jax.rules.contrasts import Contrast, SymBa, Threshold
 from ff_jax.rules.forward_forward import ForwardForward
@@ -94,4 +95,5 @@ __all__ = [
     "train_many",
     "use_all_cores",
     "verify",
+    "write_report",
 ]

@@ -12,13 +12,13 @@ import numpy as np
 from ff_jax.config.resolve import ConfigLike, Overrides, resolve
 from ff_jax.data import prepare as data_prepare
 from ff_jax.data.dataset import Dataset
-from ff_jax.data.prepare import Arrays
+from ff_jax.data.readers.npz import Arrays
 from ff_jax.errors import Diverged
 from ff_jax.model import Model, load
 from ff_jax.runner.job import prepare
 from ff_jax.runner.monitor import Monitor
 from ff_jax.runner.rounds import train_jobs
-from ff_jax.store.checkpoint import Row
+from ff_jax.store.metrics import Row
 from ff_jax.store.run_folder import RunFolder, Status
 from ff_jax.training import preflight
 from ff_jax.training.settings import Config
@@ -44,6 +44,11 @@ class Run:
     @property
     def metrics(self) -> list[Row]:
         return RunFolder(self.workdir).rows()
+
+    @property
+    def notes(self) -> list[str]:
+        """Choices made for this run's data, such as a test part held out."""
+        return list(RunFolder(self.workdir).read("provenance")["notes"])
 
     @functools.cached_property
     def model(self) -> Model:
@@ -73,6 +78,8 @@ def train(
         f"Training {job.config.name} ({job.footprint.parameters:,} parameters, "
         f"{job.dataset.sizes['train']:,} examples) on device {device_name()}, in {folder.path}"
     )
+    for note in job.notes:
+        monitor.note(note)
     list(train_jobs({folder: job}, monitor, draw=True))
     if folder.status == "failed":
         failure = folder.read("failure")

@@ -14,7 +14,7 @@ import numpy as np
 from ff_jax import api
 from ff_jax.config.resolve import ConfigLike, resolve
 from ff_jax.data.dataset import Batch
-from ff_jax.data.prepare import Arrays
+from ff_jax.data.readers.npz import Arrays
 from ff_jax.errors import Interrupted
 from ff_jax.rules.negatives import UniformLabel
 from ff_jax.runner.monitor import Monitor

@@ -18,13 +18,14 @@ from absl import flags
 
 import ff_jax
 from ff_jax.cli import command
-from ff_jax.cli.console import Console, describe
+from ff_jax.cli.console import Console
 from ff_jax.config import sections
 from ff_jax.config.resolve import Overrides
+from ff_jax.store.metrics import describe
 from ff_jax.store.run_folder import RunFolder
 from ff_jax.verification import environment_changes
 
-FLAGS = command.shared_flags()
+FLAGS = command.training_flags()
 flags.DEFINE_string("config", None, "What to train.", flag_values=FLAGS)
 flags.DEFINE_string("verify", None, "A run to reproduce.", flag_values=FLAGS)
 flags.DEFINE_bool("check", False, "Check the rule.", flag_values=FLAGS)
@@ -76,4 +77,4 @@ def _show_truth_table(run: ff_jax.Run, console: Console) -> None:
 
 
 if __name__ == "__main__":
-    command.run(main, FLAGS, __doc__, Console())
+    command.run_training(main, FLAGS, __doc__, Console())

@@ -9,10 +9,12 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ff_jax.data.targets import class_names
 from ff_jax.errors import InputError
 from ff_jax.rules.rule import Prediction
 from ff_jax.store import arrays, model_file
 from ff_jax.training.evaluate import EVALUATION_BATCH
+from ff_jax.training.placement import COMPILER_OPTIONS
 from ff_jax.training.step import predict_step
 
 
@@ -38,6 +40,22 @@ class Model:
         """[n, outputs], in the order of `task.classes`."""
         scores: np.ndarray = self._in_batches(_scores, inputs)
         return scores
+
+    def layer_scores(self, inputs: ArrayLike) -> dict[str, np.ndarray]:
+        """[n, outputs] for each layer that scores by itself, such as by its goodness."""
+        scores: dict[str, np.ndarray] = self._in_batches(_layer_scores, inputs)
+        return scores
+
+    def error(self, inputs: ArrayLike, targets: ArrayLike) -> float:
+        """The percentage of wrong labels, or the mean squared error of real outputs."""
+        predicted = self.predict(inputs)
+        if np.size(targets) != predicted.size:
+            raise InputError(f"There are {np.size(targets)} targets for {predicted.size} outputs.")
+        expected = np.reshape(targets, predicted.shape)
+        if not self.task.classes:
+            return float(np.mean((predicted - expected) ** 2))
+        names = class_names(expected[:, None], "targets")
+        return 100 * float(np.mean(predicted.astype(str) != names))
 
     def activities(self, inputs: ArrayLike) -> dict[str, np.ndarray]:
         """[n, width] for each hidden layer."""
@@ -74,6 +92,12 @@ class Model:
                 "This model was trained on bytes and scales them itself. "
                 "Give it whole numbers from 0 to 255."
             )
+        greatest = np.max(self.task.high * self.task.std + self.task.mean)
+        if self.task.has_images and batch.dtype == np.uint8 and greatest < 2 < batch.max():
+            raise InputError(
+                "These images are bytes, but this model was trained on floats of at most "
+                f"{greatest:.2g}. Scale them as the training images were."
+            )
         return stored
 
 
@@ -87,9 +111,10 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def _only(field: str) -> Callable[..., Any]:
     """Compiles prediction for one field of `Prediction`, so XLA drops the work for the others."""
+    place = Prediction._fields.index(field)
     return jax.jit(
-        lambda state, inputs: predict_step(state, inputs)[Prediction._fields.index(field)]
+        lambda state, inputs: predict_step(state, inputs)[place], compiler_options=COMPILER_OPTIONS
     )
 
 
-_scores, _activities = _only("scores"), _only("activities")
+_scores, _layer_scores, _activities = map(_only, Prediction._fields)

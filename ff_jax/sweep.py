@@ -14,17 +14,18 @@
 """
 
 from absl import flags
+from tabulate import tabulate
 
 from ff_jax.cli import command
 from ff_jax.cli.console import Console
-from ff_jax.cli.sweep_console import SweepConsole, table, verdict
+from ff_jax.cli.sweep_console import SweepConsole
 from ff_jax.config.resolve import Overrides, read_tree, resolve
 from ff_jax.errors import Diverged, InputError
 from ff_jax.sweeps import grid
 from ff_jax.sweeps.many import Sweep
 from ff_jax.training.placement import use_all_cores
 
-FLAGS = command.shared_flags()
+FLAGS = command.training_flags()
 flags.DEFINE_multi_string("config", [], "What to train.", flag_values=FLAGS)
 flags.DEFINE_multi_string("vary", [], "An axis of the grid.", flag_values=FLAGS)
 flags.DEFINE_bool("dry_run", False, "List the runs.", flag_values=FLAGS)
@@ -54,11 +55,13 @@ def main(overrides: Overrides, console: Console) -> int:
         return 0
     summary = sweep.train(console, FLAGS.at_once)
     console.close_bar()
-    console.note(f"\n{table(summary)}\n\n{verdict(summary)}\nSummary: {FLAGS.workdir}/summary.csv")
+    headers, lines = summary.table()
+    console.note(f"\n{tabulate(lines, headers, disable_numparse=True)}\n")
+    console.note(f"{summary.verdict}\nSummary: {FLAGS.workdir}/summary.csv")
     if summary.counts["failed"] == len(summary.rows):
         raise Diverged("Every run diverged. Try a lower optimizer.learning_rate.")
     return 0
 
 
 if __name__ == "__main__":
-    command.run(main, FLAGS, __doc__, SweepConsole())
+    command.run_training(main, FLAGS, __doc__, SweepConsole())

@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 from ff_jax import api
 from ff_jax.config import user_code
 from ff_jax.config.resolve import resolve
-from ff_jax.data.prepare import Arrays
+from ff_jax.data.readers.npz import Arrays
 from ff_jax.errors import Diverged, InputError
 from ff_jax.model import load
 from ff_jax.runner.monitor import Monitor
 from ff_jax.store import provenance
-from ff_jax.store.checkpoint import Row
+from ff_jax.store.metrics import Row
 from ff_jax.store.run_folder import RunFolder
 from ff_jax.training.placement import Batching
 

@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _work_in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FF_JAX_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from PIL import Image
 
 import ff_jax
 
@@ -28,6 +29,25 @@ def images(count, seed=0, classes=3, shape=(7, 5)):
 
 def arrays(train=23, test=17):
     return images(train), images(test, seed=1)
+
+
+def flowers(names=("rose", "iris", "lily"), spread=0.3):
+    """A table of 150 rows under a header, with three features on different scales."""
+    noise = np.random.default_rng(0).normal(0, spread, (150, 3))
+    values = ((np.arange(150)[:, None] % 3 * [2, -1, 0] + noise) * [1, 100, 0.1]).round(2)
+    rows = [[*row, names[i % 3]] for i, row in enumerate(values.tolist())]
+    return [["length", "width", "mass", "label"], *rows]
+
+
+def write_table(path, rows):
+    Path(path).write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    return Path(path)
+
+
+def write_images(folder, pixels, labels):
+    for i, (image, label) in enumerate(zip(pixels, labels, strict=True)):
+        Path(folder, str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(Path(folder, str(label), f"{i:04}.png"))
 
 
 def idx_bytes(array):
@@ -64,7 +84,16 @@ def shrunk(preset, **changes):
     """A preset at its own depth, with narrow layers of unequal widths."""
     config = ff_jax.resolve(preset)
     widths = (40, 9, 12, 11)[: len(config.model.widths)]
-    return ff_jax.resolve(config, {"model.widths": widths, "data.validation": 0, **changes})
+    return ff_jax.resolve(
+        config,
+        {
+            "model.widths": widths,
+            "data.validation": 0,
+            "min_epoch_examples": 1,
+            "augment.min_side": 0,
+            **changes,
+        },
+    )
 
 
 def small_flags(source):

@@ -93,7 +93,7 @@ def test_numpy_values_are_accepted():
         ("augment.shift=(1,-1)", "low, high"),
         ("augment.shift=(0,28)", "smaller"),
         ("data.validation=60000", "fewer"),
-        ("data.source=nowhere", "folder"),
+        ("data.source=nowhere", "does not exist"),
         ("stages=((layer_3,),)", "Choose from layer_0"),
         ("stage_epochs=(3,)", "too long"),
     ],

@@ -6,9 +6,21 @@ from helpers import ROOT, command
 
 # Each module or folder may import those before it, never those after.
 LAYERS = [
-    *("errors", "part", "randomness", "data", "models", "optimizers", "rules", "training"),
-    *("config", "store", "plots", "runner", "model", "api", "sweeps", "verification", "checks"),
-    *("__init__", "cli", "main", "sweep"),
+    *("errors", "files", "part", "randomness", "data", "models", "optimizers", "rules", "training"),
+    *(
+        "config",
+        "store",
+        "plots",
+        "runner",
+        "model",
+        "api",
+        "sweeps",
+        "verification",
+        "checks",
+        "prediction",
+        "reports",
+    ),
+    *("__init__", "cli", "main", "sweep", "predict", "report"),
 ]
 
 

@@ -7,6 +7,7 @@ import pty
 import re
 import signal
 import struct
+import subprocess
 import termios
 from pathlib import Path
 
@@ -100,16 +101,26 @@ def test_signals_and_a_kill_lose_nothing(source, long_run):
     assert resumed.result["weights_sha256"] == long_run.result["weights_sha256"]
 
 
+STUCK = """
+import time, ff_jax, own_parts
+class Stuck(own_parts.Spy):
+    def predict(self, *_):
+        open("stuck", "w")
+        time.sleep(999)
+def get_config():
+    return ff_jax.Config(rule=Stuck(), data=ff_jax.Data("xor"))
+"""
+
+
 def test_a_second_ctrl_c_does_not_wait():
-    Path("stuck.py").write_text(
-        "import time\ndef get_config():\n open('in', 'w')\n time.sleep(999)"
-    )
-    process = start("--config=stuck.py")
-    wait_for(Path("in").exists, process)
+    Path("stuck.py").write_text(STUCK)
+    process = start("--config=stuck.py", stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    wait_for(Path("stuck").exists, process)
     process.send_signal(signal.SIGINT)
-    assert "again" in process.stdout.readline()
+    assert "again" in process.stderr.readline()
     process.send_signal(signal.SIGINT)
-    finish(process, 130)
+    process.communicate(timeout=60)
+    assert process.returncode == 130
 
 
 def test_a_full_disk_gets_a_short_error_and_the_same_command_resumes(source, unbroken):

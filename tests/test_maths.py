@@ -77,7 +77,10 @@ def test_backprop_gradient_with_several_real_outputs():
     split = random.normal(size=(9, 4)), random.normal(size=(9, 2))
     config = ff_jax.resolve("xor", {"model.widths": (5,), "model.init": "unit_normal"})
     params, _, loss, gradient = gradient_of_a_step(config, (split, split))
-    expected = reference.backprop(params, *split, ("elu", "identity"), "squared_error")
+    standardised = (split[1] - split[1].mean(0)) / split[1].std(0)
+    expected = reference.backprop(
+        params, split[0], standardised, ("elu", "identity"), "squared_error"
+    )
     assert_trees_close((loss, gradient), expected)
 
 

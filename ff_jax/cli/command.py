@@ -1,16 +1,15 @@
-"""Runs a command: its flags, its signals and its exit status."""
+"""Runs a command: its flags, its errors and its exit status."""
 
-import concurrent.futures
 import errno
-import os
 import re
 import signal
 import sys
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 from absl import flags
 
+from ff_jax.cli import signals
 from ff_jax.cli.console import Console
 from ff_jax.config import sections, user_code
 from ff_jax.config.resolve import preset_names
@@ -18,46 +17,50 @@ from ff_jax.config.values import Text
 from ff_jax.errors import Error, InputError, Interrupted
 
 _OVERRIDE = "--config."
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def shared_flags() -> flags.FlagValues:
     """A command's own set of flags, free of those that libraries define."""
     own = flags.FlagValues()
     own.set_gnu_getopt(True)
-    flags.DEFINE_string("workdir", None, "Where to write.", flag_values=own)
     flags.DEFINE_multi_string("import", [], "A module that defines parts.", flag_values=own)
     return own
 
 
+def training_flags() -> flags.FlagValues:
+    own = shared_flags()
+    flags.DEFINE_string("workdir", None, "Where to write.", flag_values=own)
+    return own
+
+
 def run(
+    body: Callable[..., int], own: flags.FlagValues, usage: str | None, takes_paths: bool = False
+) -> NoReturn:
+    """Parses the flags, calls `body` with any plain arguments, and exits with its status."""
+    _run(lambda paths: body(*paths), own, usage, sys.argv, takes_paths)
+
+
+def run_training(
     body: Callable[[dict[str, Text], Console], int],
     own: flags.FlagValues,
-    usage: str,
+    usage: str | None,
     console: Console,
 ) -> NoReturn:
-    """Calls `body` with the `--config.FIELD` overrides, and exits with the status it returns."""
-    if {"-h", "--help"} & set(sys.argv):
-        print(f"{usage}\nPresets: {', '.join(preset_names())}")
-        sys.exit(0)
-    try:
-        overrides = _parse(sys.argv, own)
-        for module in getattr(own, "import"):
-            user_code.import_code(module)
-        sys.exit(_call_with_signals(lambda: body(overrides, console), console))
-    except Interrupted:
-        where = own.workdir or console.workdir
-        again = "Run the same command" if own.workdir else f"Add --workdir={where}"
-        saved = f" Progress is saved in {where}. {again} to resume." if where else ""
-        print(f"Stopped.{saved}", file=sys.stderr)
-        sys.exit(128 + console.signal)
-    except Error as error:
-        _fail(str(error), 2 if isinstance(error, InputError) else 1)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            where = own.workdir or console.workdir
-            _fail(f"{error}. Free some space, then resume with --workdir={where}.", 1)
-        _fail(f"{error}. Check the path and its permissions.", 1)
+    """The same for a command that takes `--config.FIELD` overrides and saves on a signal."""
+
+    def train(_: Sequence[str]) -> int:
+        try:
+            return signals.call_with_signals(lambda: body(_overrides(), console), console)
+        except Interrupted:
+            print(f"Stopped. {_how_to_resume(own, console)}".strip(), file=sys.stderr)
+            return 128 + console.signal
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise Error(f"{error}. Free some space. {_how_to_resume(own, console)}") from None
+
+    argv = [argument for argument in sys.argv if not _is_override(argument)]
+    _run(train, own, f"{usage}\nPresets: {', '.join(preset_names())}", argv, takes_paths=False)
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -66,52 +69,64 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _fail(message: str, status: int) -> NoReturn:
-    print(f"error: {message}", file=sys.stderr)
-    sys.exit(status)
-
-
-def _parse(argv: list[str], own: flags.FlagValues) -> dict[str, Text]:
-    overrides = {}
-    for argument in argv:
-        if argument.startswith(_OVERRIDE):
-            path, equals, value = argument.removeprefix(_OVERRIDE).partition("=")
-            if not equals:
-                raise InputError(f"{argument} has no value. Write {argument}=VALUE.")
-            overrides[path] = Text(value)
+def _run(
+    body: Callable[[Sequence[str]], int],
+    own: flags.FlagValues,
+    usage: str | None,
+    argv: list[str],
+    takes_paths: bool,
+) -> NoReturn:
+    if {"-h", "--help"} & set(argv):
+        print(usage)
+        sys.exit(0)
     try:
-        _, *stray = own([argument for argument in argv if not argument.startswith(_OVERRIDE)])
+        paths = _parse(argv, own)
+        if paths and not takes_paths:
+            raise InputError(f"Stray argument {paths[0]}. Write --flag=VALUE, quoting any spaces.")
+        for module in getattr(own, "import"):
+            user_code.import_code(module)
+        sys.exit(body(paths))
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        sys.stderr.close()
+        sys.exit(1)
+    except (Error, OSError) as error:
+        remedy = ". Check the path, its permissions and the free space." * isinstance(
+            error, OSError
+        )
+        print(f"error: {error}{remedy}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _parse(argv: list[str], own: flags.FlagValues) -> list[str]:
+    try:
+        paths: list[str] = own(argv)[1:]
     except flags.UnrecognizedFlagError as error:
         name = error.flagname
         hint = sections.suggest(name, own, "--")
-        raise InputError(f"--{name} is no flag. {hint} A field is --config.{name}=VALUE.") from None
+        if "workdir" in own:
+            hint += f" A field is set by --config.{name.removeprefix('config.')}=VALUE."
+        raise InputError(f"--{name} is no flag. {hint}") from None
     except flags.Error as error:
         raise InputError(f"{error}. See --help.") from None
-    if stray:
-        raise InputError(f"Stray argument {stray[0]}. Write --flag=VALUE, quoting any spaces.")
-    if own.workdir == "":
-        raise InputError("--workdir is empty. Name a folder.")
-    return overrides
+    if empty := [name for name in own if own[name].value == ""]:
+        raise InputError(f"--{empty[0]} is empty. Give it a value, or leave it out.")
+    return paths
 
 
-def _call_with_signals(work: Callable[[], int], console: Console) -> int:
-    """The first signal asks training to save and stop. A second one ends the process at once."""
+def _is_override(argument: str) -> bool:
+    return argument.startswith(_OVERRIDE) and "=" in argument
 
-    def request_stop(number: int, _: Any) -> None:
-        console.signal = number
-        signal.signal(signal.SIGINT, exit_now)
-        # Not `print`, which the interrupted code may be in the middle of.
-        os.write(2, b"Saving before stopping. Press Ctrl-C again to exit at once.\n")
 
-    def exit_now(number: int, _: Any) -> None:
-        os._exit(128 + number)  # Files are replaced atomically, so none is left half written.
+def _overrides() -> dict[str, Text]:
+    pairs = (each.removeprefix(_OVERRIDE).split("=", 1) for each in filter(_is_override, sys.argv))
+    return {path: Text(value) for path, value in pairs}
 
-    for number in _SIGNALS:
-        signal.signal(number, request_stop)
-    # Python handles signals only in the main thread, and not while that thread is inside XLA.
-    with concurrent.futures.ThreadPoolExecutor(1) as worker:
-        future = worker.submit(work)
-        while not concurrent.futures.wait([future], timeout=0.1).done:
-            pass
-        console.close_bar()
-        return future.result()
+
+def _how_to_resume(own: flags.FlagValues, console: Console) -> str:
+    if own.workdir:
+        return f"Progress is saved in {own.workdir}. Run the same command to resume."
+    if console.workdir:
+        return f"Progress is saved. To resume, add --workdir={console.workdir} to the command."
+    return ""

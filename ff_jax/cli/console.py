@@ -8,27 +8,10 @@ from typing import Any
 from tqdm import tqdm
 
 from ff_jax.runner.monitor import Monitor
-from ff_jax.store.checkpoint import Row
+from ff_jax.store.metrics import Row, describe, describe_errors
 from ff_jax.store.run_folder import RunFolder
 
 _BAR = "{percentage:3.0f}%|{bar}| epoch {n:.0f}/{total:.0f}, {remaining} left{postfix}"
-
-
-def describe_errors(row: Row) -> str:
-    """Such as `validation error 2.10%, test error 1.98%`."""
-    return ", ".join(
-        f"{name.removesuffix('_percent').replace('_', ' ')} "
-        + (f"{value:.2f}%" if name.endswith("_percent") else f"{value:.4g}")
-        for name, value in row.items()
-        if name.startswith(("validation_", "test_"))
-    )
-
-
-def describe(row: Row) -> str:
-    return (
-        f"epoch {row['epoch']}, loss {row['loss']:.4g}, time {row['seconds']:.1f} s, "
-        + describe_errors(row)
-    )
 
 
 class Console(Monitor):
@@ -36,6 +19,7 @@ class Console(Monitor):
 
     def __init__(self) -> None:
         self.signal = 0  # The number of the signal that asked for a stop.
+        self.is_training = False
         self.workdir: Path | None = None
         self._bar: tqdm[Any] = tqdm(disable=True)
 
@@ -47,6 +31,7 @@ class Console(Monitor):
         sys.stdout.flush()
 
     def expect(self, folders: Sequence[RunFolder], epochs: int) -> None:
+        self.is_training = True
         self.workdir = folders[0].path if folders else None
         # `disable=None` turns the bar off when the output is not a terminal.
         self._bar = tqdm(

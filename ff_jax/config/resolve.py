@@ -10,7 +10,8 @@ from ml_collections import ConfigDict
 
 from ff_jax.config import sections, user_code
 from ff_jax.config.sections import Tree
-from ff_jax.data.sources import NAMED_SOURCES
+from ff_jax.data.settings import SOURCE_FIELDS
+from ff_jax.data.sources import absolute
 from ff_jax.errors import InputError
 from ff_jax.part import REGISTRY
 from ff_jax.training.settings import Config
@@ -36,11 +37,9 @@ def resolve(config: ConfigLike, overrides: Overrides | None = None) -> Config:
     for path in sorted(overrides or {}, key=lambda path: path.removesuffix(".type").count(".")):
         _override(tree, path, (overrides or {})[path])
     resolved = sections.from_tree(tree)
-    if resolved.data.source in NAMED_SOURCES:
-        return resolved
-    # An absolute path lets the saved config run from any folder.
-    source = os.path.abspath(os.path.expanduser(resolved.data.source))
-    return resolved.replace(data=resolved.data.replace(source=source))
+    paths = {name: getattr(resolved.data, name) for name in SOURCE_FIELDS}
+    absolutes = {name: path and absolute(path) for name, path in paths.items()}
+    return resolved.replace(data=resolved.data.replace(**absolutes))
 
 
 def read_tree(config: ConfigLike) -> Tree:

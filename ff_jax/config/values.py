@@ -29,11 +29,11 @@ class Text(str):
 
 def checked(value: Any, annotation: Any, path: str, example: Any) -> Any:
     """Returns `value` as the annotated type, or raises an error that shows `example`."""
-    plain = _plain(value)
+    readings = [_plain(value)]
     if isinstance(value, Text):
-        plain = str(value) if annotation is str else _parse(value)
+        readings = [str(value)] if annotation is str else [_parse(value), str(value)]
     # One width stands for a tuple of one, so `--vary model.widths=125,500` works.
-    for candidate in (plain, (plain,)):
+    for candidate in (*readings[:1], tuple(readings[:1]), *readings[1:], tuple(readings[-1:])):
         with contextlib.suppress(msgspec.ValidationError):
             result = msgspec.convert(candidate, annotation)
             if _is_finite(result):

@@ -9,7 +9,7 @@ from ff_jax import randomness
 from ff_jax.data.dataset import Task
 from ff_jax.data.warp import Warp
 from ff_jax.errors import InputError
-from ff_jax.part import Part
+from ff_jax.part import Natural, Part
 
 
 class Augment(Part):
@@ -23,6 +23,7 @@ class Augment(Part):
     wrap: bool = True
     flip: bool = False
     warp: Warp | None = None
+    min_side: Natural = 0  # Smaller images are left alone, as are inputs that are not images.
 
     def check(self) -> None:
         if self.shift[0] > self.shift[1]:
@@ -31,6 +32,9 @@ class Augment(Part):
     @property
     def is_on(self) -> bool:
         return any(self.shift) or self.flip or self.warp is not None
+
+    def suits(self, task: Task) -> bool:
+        return task.has_images and min(task.input_shape[:2]) >= self.min_side
 
     def check_fit(self, task: Task) -> None:
         if task.has_images and max(map(abs, self.shift)) >= min(task.input_shape[:2]):

@@ -27,12 +27,17 @@ class Task(Part):
 
     input_shape: tuple[int, ...]  # (height, width, channels) or (features,).
     input_type: str  # How inputs are stored: uint8 or float32.
+    features: tuple[str, ...] | None  # A table's columns.
+    label_columns: tuple[str, ...] | None
     classes: tuple[int | str, ...] | None  # None if the targets are real.
     outputs: int  # How many classes or real targets there are.
     mean: jax.Array | np.ndarray  # Per channel or feature, in the stored units.
     std: jax.Array | np.ndarray
+    target_mean: jax.Array | np.ndarray | None  # Of real targets.
+    target_std: jax.Array | np.ndarray | None
     low: float  # The least and the greatest scaled training input.
     high: float
+    blank_prefix: int  # How many leading inputs are the same in every training example.
 
     @property
     def has_images(self) -> bool:
@@ -50,6 +55,7 @@ class Dataset:
 
     splits: dict[str, Batch]
     task: Task
+    notes: tuple[str, ...] = ()  # Choices made for the user, who should hear of them.
 
     @property
     def train(self) -> Batch:

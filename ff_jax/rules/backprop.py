@@ -21,12 +21,13 @@ class Backprop(Rule):
     squared_error = sum((y - target)^2) / 2, where class targets are one-hot
     cross_entropy = -log softmax(y)[class], or the sum of binary cross-entropies if y is a sigmoid
 
-    Two classes share one output, whose target is 0 or 1.
+    None means cross-entropy for classes and squared error for real targets. Two classes share one
+    output, whose target is 0 or 1. Identity outputs learn real targets in standardised units.
     """
 
     local: ClassVar[bool] = False
 
-    objective: Literal["cross_entropy", "squared_error"] = "cross_entropy"
+    objective: Literal["cross_entropy", "squared_error"] | None = None
     output_activation: Activation = "identity"
     output_bias: bool = True
     normalization: Normalization | None = None
@@ -34,8 +35,8 @@ class Backprop(Rule):
     def init(self, net: Network, key: jax.Array) -> tuple[Params, None]:
         if net.task.classes is None and self.objective == "cross_entropy":
             raise InputError(
-                "rule.objective=cross_entropy needs class labels, but the targets are floats. "
-                "Use squared_error, or give the labels as integers."
+                "rule.objective=cross_entropy needs class labels, but the targets are real. "
+                "Use squared_error, or set data.targets=classes."
             )
         hidden_key, output_key = jax.random.split(key)
         return net.init(hidden_key) | {"output": self._output(net).create(output_key)}, None
@@ -48,7 +49,9 @@ class Backprop(Rule):
         if net.task.classes:
             targets = jax.nn.one_hot(targets, net.task.outputs)[:, -z.shape[1] :]
         targets = targets.reshape(z.shape)
-        if self.objective == "squared_error":
+        if self._standardizes(net):
+            targets = (targets - net.task.target_mean) / net.task.target_std
+        if self._is_squared(net):
             losses = optax.l2_loss(self._outputs(z), targets)
         elif self._is_binary(z):
             losses = optax.sigmoid_binary_cross_entropy(self._logits(z), targets)
@@ -58,12 +61,14 @@ class Backprop(Rule):
 
     def predict(self, net: Network, params: Params, running: Any, inputs: jax.Array) -> Prediction:
         z, activities = self._forward(net, params, inputs, None)
-        if self.objective == "squared_error":
+        if self._is_squared(net):
             scores = self._outputs(z)
         elif self._is_binary(z):
             scores = jax.nn.sigmoid(self._logits(z))
         else:
             scores = jax.nn.softmax(self._logits(z))
+        if self._standardizes(net):
+            scores = scores * jnp.asarray(net.task.target_std) + jnp.asarray(net.task.target_mean)
         if z.shape[1] < net.task.outputs:
             scores = jnp.hstack([1 - scores, scores])
         return Prediction(scores, activities=activities)
@@ -87,6 +92,12 @@ class Backprop(Rule):
     def _logits(self, z: jax.Array) -> jax.Array:
         # The binary loss applies the sigmoid itself, in a form that cannot overflow.
         return z if self.output_activation == "sigmoid" else self._outputs(z)
+
+    def _is_squared(self, net: Network) -> bool:
+        return self.objective == "squared_error" or net.task.classes is None
+
+    def _standardizes(self, net: Network) -> bool:
+        return net.task.classes is None and self.output_activation == "identity"
 
     def _is_binary(self, z: jax.Array) -> bool:
         return self.output_activation == "sigmoid" or z.shape[1] == 1

@@ -39,7 +39,7 @@ class FirstPixels(LabelInput):
     normalize: bool = False
 
     def init(self, task: Task, width: int, key: jax.Array) -> dict[str, jax.Array]:
-        if not task.has_images or task.outputs >= math.prod(task.input_shape):
+        if not task.has_images or 4 * task.outputs > math.prod(task.input_shape):
             raise InputError(
                 f"rule.label.type=FirstPixels would write {task.outputs} classes over real "
                 f"features of shape {task.input_shape}. Use rule.label.type=LabelVectors."

@@ -20,8 +20,8 @@ def check_layers_and_classes(net: Network, rule: object) -> None:
         raise InputError(f"model.widths=() leaves {name} no layer. Try (500,).")
     if net.task.classes is None:
         raise InputError(
-            f"rule.type={name} needs class labels, but the targets are floats. "
-            "Use Backprop, or give the labels as integers."
+            f"rule.type={name} needs class labels, but the targets are real. "
+            "Use Backprop, or set data.targets=classes."
         )
 
 

@@ -6,8 +6,10 @@ from collections.abc import Hashable, Iterator, Sequence
 import jax
 
 from ff_jax.data.dataset import Dataset
-from ff_jax.data.prepare import Arrays, load_dataset
-from ff_jax.data.sources import ARRAYS, Data
+from ff_jax.data.prepare import load_dataset
+from ff_jax.data.readers.npz import Arrays
+from ff_jax.data.settings import Data
+from ff_jax.data.sources import ARRAYS
 from ff_jax.training import preflight
 from ff_jax.training.settings import Config
 from ff_jax.training.step import Learner
@@ -19,6 +21,10 @@ class Job:
     dataset: Dataset
     learner: Learner
     footprint: preflight.Footprint
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.dataset.notes, *preflight.notes(self.config, self.learner)]
 
     @property
     def compilation(self) -> Hashable:

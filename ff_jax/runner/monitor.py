@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ff_jax.store.checkpoint import Row
+from ff_jax.store.metrics import Row
 from ff_jax.store.run_folder import RunFolder
 
 

@@ -6,11 +6,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from ff_jax import files
 from ff_jax.config import sections, user_code
 from ff_jax.runner.job import Job
 from ff_jax.runner.monitor import Monitor
-from ff_jax.store import arrays, checkpoint, files, model_file, provenance
-from ff_jax.store.checkpoint import Checkpoint, Row
+from ff_jax.store import arrays, checkpoint, model_file, provenance
+from ff_jax.store.checkpoint import Checkpoint
+from ff_jax.store.metrics import Row
 from ff_jax.store.run_folder import RunFolder
 from ff_jax.training import loop, preflight
 from ff_jax.training.loop import Progress
@@ -66,8 +68,8 @@ class Recorder:
         names = sorted(rows.keys() - {"epoch"}, key=lambda name: ("/" in name, name))
         new = [
             {"epoch": int(rows["epoch"][i]), "seconds": round(float(seconds[i]), 3)}
-            # By way of text, so that a float32 2.1 is not written as 2.0999999046325684.
-            | {name: float(str(rows[name][i])) for name in names}
+            # Float32 holds no more digits, and would give an error of 2.1% as 2.0999999.
+            | {name: float(f"{rows[name][i]:.7g}") for name in names}
             for i in np.flatnonzero(rows["epoch"])
         ]
         self.monitor.advance((stop - self.position) / blocks_per_epoch)
@@ -97,9 +99,9 @@ class Recorder:
         self.save(progress)
         self.folder.write_rows(self._rows)  # Appended rows may not have reached the disk yet.
         if draw:
-            from ff_jax.plots.curves import draw_curves
+            from ff_jax.plots import curves, style
 
-            draw_curves(self._rows, self.job.config.name, self.folder / "curves.png")
+            style.save(curves.curves(self._rows), self.folder / "curves.png")
         digest = arrays.weights_sha256(arrays.by_name(arrays.weights(progress.state)))
         files.write_json(self.folder / "result.json", self._rows[-1] | {"weights_sha256": digest})
         self.monitor.ended(self.folder)
@@ -124,5 +126,6 @@ class Recorder:
             "examples": self.job.dataset.sizes,
             "parameters": self.job.footprint.parameters,
             "user_parts": user_code.fingerprints(self.job.config),
+            "notes": self.job.notes,
             "starts": [],
         }

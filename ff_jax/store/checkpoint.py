@@ -2,15 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from flax import serialization
 
+from ff_jax import files
 from ff_jax.errors import InputError
-from ff_jax.store import arrays, files
+from ff_jax.store import arrays
+from ff_jax.store.metrics import Row
 from ff_jax.training.loop import Progress
-
-Row = dict[str, Any]
 
 
 class Checkpoint(NamedTuple):

@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ff_jax import files
 from ff_jax.config import sections
 from ff_jax.data.dataset import Task
 from ff_jax.errors import InputError
-from ff_jax.store import arrays, files
+from ff_jax.store import arrays
 from ff_jax.training import preflight
 from ff_jax.training.settings import Config
 from ff_jax.training.step import Learner, TrainState
+
+_SCALING = ("mean", "std", "target_mean", "target_std")
 
 
 class SavedModel(NamedTuple):
@@ -27,14 +30,14 @@ def write(path: Path, model: SavedModel, task: Task) -> None:
         "format_version": files.FORMAT_VERSION,
         "epochs_trained": model.epochs,
         "config": sections.to_tree(model.config),
-        "task": {name: value for name, value in vars(task).items() if name not in ("mean", "std")},
+        "task": {name: value for name, value in vars(task).items() if name not in _SCALING},
     }
     named = {
         # NumPy cannot read bfloat16 back, and float32 holds it exactly.
         name: array.astype(np.float32) if array.dtype.kind == "V" else array
         for name, array in arrays.by_name(arrays.weights(model.state)).items()
     }
-    named |= {"scaling/mean": np.asarray(task.mean), "scaling/std": np.asarray(task.std)}
+    named |= arrays.by_name({"scaling": {name: getattr(task, name) for name in _SCALING}})
     with files.replacing(path) as file:
         np.savez(file, allow_pickle=False, description=json.dumps(description), **named)
 
@@ -48,7 +51,7 @@ def read(path: Path) -> SavedModel:
             plain = {
                 k: tuple(v) if isinstance(v, list) else v for k, v in description["task"].items()
             }
-            task = Task(mean=saved["scaling/mean"], std=saved["scaling/std"], **plain)  # type: ignore[arg-type]
+            task = Task(**plain, **{name: saved.get(f"scaling/{name}") for name in _SCALING})  # type: ignore[arg-type]
             shapes = preflight.state_shapes(Learner.of(config, task, config.batch_size))
             weights = arrays.fill(arrays.weights(shapes), saved)
             state = shapes._replace(**weights, optimizer_states={})

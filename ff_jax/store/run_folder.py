@@ -12,11 +12,11 @@ from typing import Any, Literal, Self
 
 import filelock
 
+from ff_jax import files
 from ff_jax.config import compare, sections, user_code
 from ff_jax.config.resolve import read_json
 from ff_jax.errors import InputError
-from ff_jax.store import files
-from ff_jax.store.checkpoint import Row
+from ff_jax.store.metrics import Row
 from ff_jax.training.settings import Config
 
 Status = Literal["finished", "failed", "pending"]

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ff_jax import files
 from ff_jax.config import compare, sections
 from ff_jax.config.resolve import read_json
 from ff_jax.errors import InputError
 from ff_jax.runner.job import Job
-from ff_jax.store import files
 from ff_jax.store.run_folder import RunFolder, foreign_entries, lock
 from ff_jax.sweeps import naming
 from ff_jax.sweeps.summary import Entry, Summary
 
 _MARKER = "sweep.json"
 _LOCK_SECONDS = 600
+_MOST_DRAWN = 40
 
 
 class SweepFolder:
@@ -51,14 +52,12 @@ class SweepFolder:
             summary = Summary(self.planned | self._on_disk())
             files.write_text(self.path / "summary.csv", summary.to_csv())
             if draw and summary.metrics:
-                from ff_jax.sweeps.figure import draw_settings
-
-                draw_settings(summary, self.path / "summary.png")
+                _draw(summary, self.path / "summary.png")
         return summary
 
     def _on_disk(self) -> dict[RunFolder, Entry]:
         runs = [run for run in map(RunFolder, foreign_entries(self.path)) if run.holds_run]
-        return {run: _recorded(run) for run in runs}
+        return {run: Entry.recorded(run) for run in runs}
 
 
 def _planned(job: Job) -> Entry:
@@ -66,6 +65,14 @@ def _planned(job: Job) -> Entry:
     return Entry(fields, job.footprint.parameters, job.dataset.sizes, job.dataset.checksum)
 
 
-def _recorded(run: RunFolder) -> Entry:
-    record, fields = run.read("provenance"), compare.fields(run.read("config"))
-    return Entry(fields, record["parameters"], record["examples"], record["data_checksum"])
+def _draw(summary: Summary, path: Path) -> None:
+    from ff_jax.plots import settings, style
+
+    shown, labels = summary.settings[:_MOST_DRAWN], []
+    for setting in shown:
+        counts = [
+            f"{n} {status}" for status in ("failed", "pending") if (n := setting.count(status))
+        ]
+        labels.append(f"{setting.label} ({', '.join(counts)})" if counts else setting.label)
+    values = {metric: [setting.values(metric) for setting in shown] for metric in summary.metrics}
+    style.save(settings.dots(labels, values), path)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ff_jax.api import Run, device_name
 from ff_jax.config.resolve import ConfigLike, resolve
-from ff_jax.data.prepare import Arrays
+from ff_jax.data.readers.npz import Arrays
 from ff_jax.errors import InputError
 from ff_jax.runner.job import prepare
 from ff_jax.runner.monitor import Monitor
@@ -50,6 +50,8 @@ class Sweep:
             f"Training {len(pending)} of {len(self._jobs)} runs on device {device_name()}, "
             f"in {self._folder.path}"
         )
+        for note in dict.fromkeys(note for job in pending.values() for note in job.notes):
+            monitor.note(note)
         if reason := unranked_because(list(self._folder.planned.values())):
             monitor.note(f"No winner will be named: {reason}.")
         self._folder.summarize(draw=False)

@@ -30,11 +30,11 @@ def distinctions(runs: Sequence[Fields], always: Sequence[str] = ()) -> list[Fie
     """For each run, its `name` if there are several, and how it differs from its namesakes."""
     by_name = collections.defaultdict(list)
     for fields in runs:
-        by_name[fields["name"]].append(fields)
+        by_name[fields.get("name")].append(fields)
     first = ["name"] if len(by_name) > 1 else []
     paths = {name: [*first, *(always or varied(group))] for name, group in by_name.items()}
     return [
-        {path: _value(fields, path) for path in paths[fields["name"]] if _applies(fields, path)}
+        {path: _value(fields, path) for path in paths[fields.get("name")] if _applies(fields, path)}
         for fields in runs
     ]
 

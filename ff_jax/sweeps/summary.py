@@ -7,10 +7,11 @@ import io
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Self
 
-from ff_jax.config.compare import identity
-from ff_jax.store.checkpoint import Row
+from ff_jax.config import compare
+from ff_jax.files import spreadsheet_text
+from ff_jax.store.metrics import Row, deviation, error_names
 from ff_jax.store.run_folder import RunFolder
 from ff_jax.sweeps import naming
 from ff_jax.sweeps.naming import Fields
@@ -27,13 +28,20 @@ class Entry:
     examples: Mapping[str, int]
     data_checksum: str
 
+    @classmethod
+    def recorded(cls, run: RunFolder) -> Self:
+        record, fields = run.read("provenance"), compare.fields(run.read("config"))
+        return cls(fields, record["parameters"], record["examples"], record["data_checksum"])
+
 
 @dataclasses.dataclass(frozen=True)
 class Setting:
     """Runs that differ in nothing but their seed."""
 
     label: str
-    rows: list[Row]
+    fields: Fields
+    folders: list[RunFolder] = dataclasses.field(default_factory=list)
+    rows: list[Row] = dataclasses.field(default_factory=list)
 
     def count(self, status: str) -> int:
         return sum(row["status"] == status for row in self.rows)
@@ -44,8 +52,7 @@ class Setting:
     def spread(self, metric: str) -> tuple[float, float]:
         """The mean over finished runs and the sample standard deviation, or NaN for too few."""
         values = self.values(metric)
-        deviation = statistics.stdev(values) if len(values) > 1 else math.nan
-        return statistics.fmean(values) if values else math.nan, deviation
+        return statistics.fmean(values) if values else math.nan, deviation(values)
 
 
 class Summary:
@@ -53,18 +60,18 @@ class Summary:
         runs = [entry.fields for entry in entries.values()]
         columns = list(dict.fromkeys([*naming.varied(runs), "seed"]))
         self.rows = [_row(folder, entry, columns) for folder, entry in entries.items()]
-        self.metrics = sorted(
-            {name for row in self.rows for name in row if _is_last_error(name)}, reverse=True
-        )
+        self.metrics = error_names({name for row in self.rows for name in row})
         self.unranked_because = unranked_because(list(entries.values()))
 
         unseeded = [{path: v for path, v in fields.items() if path != "seed"} for fields in runs]
         settings: dict[str, Setting] = {}
-        for fields, distinction, row in zip(
-            unseeded, naming.distinctions(unseeded), self.rows, strict=True
+        for fields, distinction, folder, row in zip(
+            unseeded, naming.distinctions(unseeded), entries, self.rows, strict=True
         ):
-            label = naming.label(distinction) or fields["name"]
-            settings.setdefault(identity(fields), Setting(label, [])).rows.append(row)
+            new = Setting(naming.label(distinction) or fields["name"], fields)
+            setting = settings.setdefault(compare.identity(fields), new)
+            setting.folders.append(folder)
+            setting.rows.append(row)
         self.settings = list(settings.values())
         if self.metrics and not self.unranked_because:
             self.settings.sort(key=self._rank)
@@ -74,23 +81,44 @@ class Summary:
         return collections.Counter(row["status"] for row in self.rows)
 
     @property
-    def winner(self) -> Setting | None:
-        """The lowest mean validation error, among settings whose every run finished."""
-        best = self.settings[0]
-        undecided = self.unranked_because or self.counts["pending"] or best.count("failed")
-        return None if undecided else best
+    def verdict(self) -> str:
+        """Names the lowest mean validation error among settings whose every run finished."""
+        if self.unranked_because:
+            return f"No winner: {self.unranked_because}."
+        if self.counts["pending"]:
+            return "No winner yet: runs are pending."
+        if self.settings[0].count("failed"):
+            return "No winner: each setting has a failed run."
+        return f"Best by validation error: {self.settings[0].label}"
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        """Headers, and a line per setting."""
+        statuses = ["finished", "failed", *(["pending"] if self.counts["pending"] else [])]
+        lines = [
+            [setting.label, *(str(setting.count(status)) for status in statuses)]
+            + [plus_minus(metric, *setting.spread(metric)) for metric in self.metrics]
+            for setting in self.settings
+        ]
+        return ["setting", *statuses, *self.metrics], lines
 
     def to_csv(self) -> str:
         columns = dict.fromkeys(name for row in self.rows for name in row)
         text = io.StringIO()
         writer = csv.DictWriter(text, list(columns), lineterminator="\n")
         writer.writeheader()
-        writer.writerows({name: _as_text(v) for name, v in row.items()} for row in self.rows)
+        writer.writerows(
+            {name: spreadsheet_text(v) for name, v in row.items()} for row in self.rows
+        )
         return text.getvalue()
 
     def _rank(self, setting: Setting) -> tuple[bool, float]:
         mean, _ = setting.spread(self.metrics[0])  # Validation sorts before test.
         return setting.count("failed") > 0, math.inf if math.isnan(mean) else mean
+
+
+def plus_minus(metric: str, mean: float, spread: float) -> str:
+    style = ".2f" if metric.endswith("_percent") else ".4g"
+    return " ± ".join(format(value, style) for value in (mean, spread) if not math.isnan(value))
 
 
 def unranked_because(entries: Sequence[Entry]) -> str | None:
@@ -119,23 +147,13 @@ def _results(metrics: list[Row]) -> Row:
     if not metrics:
         return {}
     last = metrics[-1]
-    errors = [name for name in last if name.startswith(("validation_", "test_"))]
+    errors = error_names(last)
     results = {name: last[name] for name in ("epoch", "seconds", "loss", *errors)}
     for name in errors:
         mean = statistics.fmean(row[name] for row in metrics[-LAST_FEW:])
         results[f"mean_last_{LAST_FEW}_{name}"] = float(f"{mean:.7g}")
     if len(errors) == 2:
-        test, validation = sorted(errors)
+        validation, test = errors
         best = min(metrics, key=lambda row: row[validation])
         results |= {"best_validation_epoch": best["epoch"], f"best_epoch_{test}": best[test]}
     return results
-
-
-def _is_last_error(column: str) -> bool:
-    return column.startswith(("validation_", "test_")) and not column.endswith("_examples")
-
-
-def _as_text(value: Any) -> Any:
-    """Keeps a spreadsheet from running text as a formula."""
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else value

@@ -134,7 +134,7 @@ def _take_steps(
     state, sums = carry
     steps, batch_size = indices.shape
     rows = Batch(train.inputs.reshape(len(train.inputs), -1), train.targets)  # Quicker to gather.
-    inputs, targets = rows.take(indices.ravel())
+    inputs, targets = rows.take(indices.ravel() % len(train.inputs))
     inputs = inputs.reshape(-1, *train.inputs.shape[1:])
     image_keys = fold_in_each(stream(seed, Purpose.AUGMENT, epoch), indices.ravel())
     examples = Batch(state.learner.augment(inputs, image_keys), targets)

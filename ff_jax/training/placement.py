@@ -13,7 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from ff_jax.data.dataset import Batch
 from ff_jax.training import loop
 
-_COMPILER_OPTIONS = {
+COMPILER_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     # YNNPACK's reductions share tiny sums between threads, which costs more than it saves.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
@@ -107,4 +107,4 @@ def _compile(mesh: Mesh, batching: Batching, groups: loop.Groups) -> Callable[..
     spread = jax.shard_map(
         on_device, mesh=mesh, in_specs=(split, shared, shared), out_specs=split, check_vma=False
     )
-    return jax.jit(spread, compiler_options=_COMPILER_OPTIONS)
+    return jax.jit(spread, compiler_options=COMPILER_OPTIONS)

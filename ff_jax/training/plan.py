@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from typing import Any, NamedTuple, Self
 
 from ff_jax.training.settings import Config
@@ -23,7 +24,8 @@ class Plan:
     A run can pause after any block. Its position is the number of blocks that it has finished.
     """
 
-    examples: int
+    examples: int  # In an epoch, which passes over the training set `passes` times.
+    passes: int
     batch_size: int
     stages: tuple[Stage, ...]
     log_every: int
@@ -32,7 +34,9 @@ class Plan:
     def of(cls, config: Config, examples: int) -> Self:
         ends = config.stage_ends
         stages = tuple(map(Stage, config.stages or [None], (0, *ends), ends))
-        return cls(examples, min(config.batch_size, examples), stages, config.log.every)
+        passes = math.ceil(config.min_epoch_examples / examples)
+        batch_size = min(config.batch_size, examples)
+        return cls(passes * examples, passes, batch_size, stages, config.log.every)
 
     @property
     def epochs(self) -> int:

@@ -1,6 +1,7 @@
 """Refuses a run that cannot work, from shapes alone, before anything is allocated or compiled."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +10,10 @@ import psutil
 
 from ff_jax.data.dataset import Dataset
 from ff_jax.errors import InputError
+from ff_jax.part import walk
+from ff_jax.rules.labels import FirstPixels
 from ff_jax.training.evaluate import EVALUATION_BATCH
+from ff_jax.training.settings import Config
 from ff_jax.training.step import Learner, TrainState, initial_state
 
 # The last good state, the next one, the loop's own, the gradients, and a checkpoint being packed.
@@ -37,9 +41,32 @@ def check(learner: Learner, dataset: Dataset) -> Footprint:
     return Footprint(parameters, _runs_that_fit(learner, state, dataset))
 
 
+def notes(config: Config, learner: Learner) -> Iterator[str]:
+    """Says where a run departs from what its config seems to ask."""
+    task, plan = learner.net.task, learner.plan
+    if config.augment.is_on and not learner.augment.is_on:
+        why = f"the images are under {config.augment.min_side} pixels a side (augment.min_side)"
+        yield f"Augmentation is off: {why if task.has_images else 'the inputs are not images'}."
+    if plan.passes > 1:
+        yield (
+            f"The data is small, so each epoch passes over it {plan.passes} times "
+            f"(min_epoch_examples={config.min_epoch_examples})."
+        )
+    if task.blank_prefix < task.outputs and any(isinstance(p, FirstPixels) for p in walk(config)):
+        yield (
+            f"The label overwrites the first {task.outputs} input values, which are not blank in "
+            "this data. To keep them, set rule.label.type=LabelVectors."
+        )
+
+
 def state_shapes(learner: Learner) -> TrainState:
     shapes: TrainState = initial_state.eval_shape(learner, np.int32(0))
     return shapes._replace(learner=learner)
+
+
+def device_bytes() -> int:
+    statistics = jax.local_devices()[0].memory_stats()  # None on a CPU.
+    return int(statistics["bytes_limit"] if statistics else psutil.virtual_memory().total)
 
 
 def _check_groups(learner: Learner, groups: list[str]) -> None:
@@ -61,16 +88,24 @@ def _runs_that_fit(learner: Learner, state: TrainState, dataset: Dataset) -> int
     )
     weights = _STATE_COPIES * _bytes(state._replace(learner=None))  # type: ignore[arg-type]
     per_run, data = weights + 4 * rows * sum(learner.net.sizes), _bytes(dataset.splits)
-    statistics = jax.local_devices()[0].memory_stats()  # None on a CPU.
-    limit = statistics["bytes_limit"] if statistics else psutil.virtual_memory().total
+    limit = device_bytes()
+    if data > limit:
+        raise InputError(
+            f"data.source holds {_size(data)}, but the device has {_size(limit)}. "
+            "Use fewer or smaller examples."
+        )
     if per_run + data > limit:
         raise InputError(
             f"model.widths={learner.net.model.widths} with batch_size={learner.plan.batch_size} "
-            f"needs about {per_run / 2**30:,.1f} GiB and the data {data / 2**30:,.1f} GiB, but "
-            f"the device has {limit / 2**30:,.1f} GiB. Use a smaller model or batch."
+            f"needs about {_size(per_run)} and the data {_size(data)}, but the device has "
+            f"{_size(limit)}. Use a smaller model or batch."
         )
     return int((limit - data) // per_run)
 
 
 def _bytes(tree: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def _size(count: int) -> str:
+    return f"{count / 2**30:,.1f} GiB" if count >= 2**30 else f"{count >> 20} MiB"

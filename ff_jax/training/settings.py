@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from ff_jax.data.augment import Augment
-from ff_jax.data.sources import Data
+from ff_jax.data.settings import Data
 from ff_jax.errors import InputError
 from ff_jax.models.mlp import MLP
 from ff_jax.optimizers import Adam, Optimizer
@@ -33,6 +33,9 @@ class Config(Part):
     seed: Natural = 0
     epochs: Epochs = 10
     batch_size: Count = 128
+    min_epoch_examples: Annotated[
+        int, Meta(ge=1, le=10**7, description="an integer from 1 to 10^7")
+    ] = 1
     data: Data = Data()
     augment: Augment = Augment()
     model: MLP = MLP()

@@ -43,7 +43,7 @@ class Learner(Part):
             config.rule,
             config.optimizer,
             config.group_optimizers,
-            config.augment if task.has_images else Augment(),
+            config.augment if config.augment.suits(task) else Augment(),
             Plan.of(config, examples),
             config.reduction,
             config.precision,

@@ -1,8 +1,9 @@
-"""Files that are whole or absent, whenever the process dies."""
+"""Writes files that are whole or absent, whenever the process dies."""
 
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -44,3 +45,9 @@ def check_version(path: Path, version: Any) -> None:
             f"{path} has format version {version}, and this ff_jax reads {FORMAT_VERSION}. "
             "Upgrade ff_jax."
         )
+
+
+def spreadsheet_text(value: Any) -> Any:
+    """Keeps a spreadsheet from running a CSV cell as a formula. A signed number is none."""
+    is_formula = isinstance(value, str) and re.match(r"[\t\r]|\s*[-=+@](?![\d.]*$)|\s*[=@]", value)
+    return f"'{value}" if is_formula else value

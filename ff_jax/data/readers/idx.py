@@ -1,5 +1,6 @@
 """Reads a folder of IDX files, the format of MNIST and Fashion-MNIST."""
 
+import functools
 import gzip
 import math
 import re
@@ -9,21 +10,25 @@ from pathlib import Path
 
 import numpy as np
 
-from ff_jax.data.dataset import Batch
+from ff_jax.data.examples import Examples, Parts, check_size
 from ff_jax.errors import InputError
 
-MAX_FILE_BYTES = 2**33
 _UNSIGNED_BYTES = b"\0\0\x08"
 _SPLIT_NAMES = {"train": "train", "test": "(t10k|test)"}
 
 
-def read_folder(folder: Path) -> tuple[Batch, Batch]:
-    """Returns the training and the test examples."""
-    train, test = (_read_split(folder, split) for split in _SPLIT_NAMES)
-    return train, test
+def is_in(folder: Path) -> bool:
+    return any("ubyte" in path.name.lower() for path in folder.iterdir())
 
 
-def _read_split(folder: Path, split: str) -> Batch:
+def from_folder(folder: Path) -> Parts:
+    """A part counts if any file bears its name, so that half of a pair is an error."""
+    names = " ".join(path.name.lower() for path in folder.iterdir() if "ubyte" in path.name.lower())
+    splits = [split for split, pattern in _SPLIT_NAMES.items() if re.search(pattern, names)]
+    return {split: functools.partial(_read_split, folder, split) for split in splits or ["train"]}
+
+
+def _read_split(folder: Path, split: str) -> Examples:
     image_file, label_file = _find(folder, split, "images"), _find(folder, split, "labels")
     images, labels = _read(image_file, dimensions=3), _read(label_file, dimensions=1)
     if len(images) != len(labels):
@@ -31,7 +36,7 @@ def _read_split(folder: Path, split: str) -> Batch:
             f"{image_file} holds {len(images)} images, but {label_file.name} holds "
             f"{len(labels)} labels. Use files from the same data set."
         )
-    return Batch(images, labels)
+    return Examples(str(image_file), images, labels)
 
 
 def _find(folder: Path, split: str, kind: str) -> Path:
@@ -63,11 +68,7 @@ def _read(path: Path, dimensions: int) -> np.ndarray:
                 )
             shape = struct.unpack(f">{dimensions}I", file.read(4 * dimensions))
             size = math.prod(shape)
-            if size > MAX_FILE_BYTES:
-                raise InputError(
-                    f"{path} declares the shape {shape}, above the limit of "
-                    f"{MAX_FILE_BYTES >> 30} GiB a file. Use fewer or smaller examples."
-                )
+            check_size(path, size)
             body, surplus = file.read(size), file.read(1)
     except (EOFError, gzip.BadGzipFile, zlib.error, struct.error) as error:
         raise InputError(f"{path} is truncated or damaged ({error}). Copy it again.") from None

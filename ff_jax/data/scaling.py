@@ -1,0 +1,47 @@
+"""Measures the training part, to scale inputs and real targets by."""
+
+from typing import Any
+
+import numpy as np
+
+from ff_jax.data.dataset import Batch
+from ff_jax.data.settings import Data
+
+_VALUES_AT_ONCE = 2**19
+
+
+def fit(data: Data, train: Batch) -> dict[str, Any]:
+    """The fields of a `Task` that come from measuring."""
+    channels = train.inputs.shape[-1]
+    unit = 255 if train.inputs.dtype == np.uint8 else 1
+    if data.mean is None or data.std is None:
+        mean, std = _moments(train.inputs)
+    if data.mean is not None:
+        mean = np.full(channels, data.mean * unit, np.float32)
+    if data.std is not None:
+        std = np.full(channels, data.std * unit, np.float32)
+    least, greatest = train.inputs.min(0), train.inputs.max(0)
+    target_mean, target_std = _moments(train.targets) if train.targets.ndim == 2 else (None, None)
+    return {
+        "mean": mean,
+        "std": std,
+        "target_mean": target_mean,
+        "target_std": target_std,
+        "low": float(((least - mean) / std).min()),
+        "high": float(((greatest - mean) / std).max()),
+        "blank_prefix": int((least != greatest).argmax()),
+    }
+
+
+def _moments(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and deviation along the last axis, with no float copy of the whole array."""
+    rows = array.reshape(-1, array.shape[-1])
+    origin = rows[0].astype(np.float64)  # Measuring from here guards against cancellation.
+    sums, squares = np.zeros_like(origin), np.zeros_like(origin)
+    for piece in np.array_split(rows, 1 + rows.size // _VALUES_AT_ONCE):
+        offsets = piece - origin
+        sums += np.einsum("nc->c", offsets)
+        squares += np.einsum("nc,nc->c", offsets, offsets)
+    variance = squares / len(rows) - (sums / len(rows)) ** 2
+    std = np.sqrt(np.where(variance > 0, variance, 1))
+    return (origin + sums / len(rows)).astype(np.float32), std.astype(np.float32)

@@ -1,0 +1,48 @@
+"""What the first layer looks for."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ff_jax.data.dataset import Task
+from ff_jax.plots.style import plain
+
+_COLUMNS, _MOST_UNITS, _MOST_NAMED_FEATURES = 12, 48, 40
+
+
+def filters(kernel: np.ndarray, task: Task, hidden_prefix: int = 0) -> Figure:
+    """The units of largest norm. The first `hidden_prefix` inputs, a label, are blanked."""
+    units = kernel.T * (np.arange(len(kernel)) >= hidden_prefix)
+    units = units[np.argsort(-np.linalg.norm(units, axis=1))[:_MOST_UNITS]]
+    return _as_images(units, task) if task.has_images else _as_matrix(units, task)
+
+
+def _as_images(units: np.ndarray, task: Task) -> Figure:
+    height, width, channels = task.input_shape
+    reach = np.quantile(np.abs(units), 0.995, axis=1, keepdims=True)
+    tiles = np.clip(units / np.maximum(reach, 1e-12), -1, 1).reshape(-1, height, width, channels)
+    tiles = tiles if channels == 3 else tiles.mean(-1, keepdims=True)
+    columns = min(_COLUMNS, len(tiles))
+    gaps = [(0, -len(tiles) % columns), (1, 1), (1, 1), (0, 0)]
+    tiles = np.pad(tiles, gaps, constant_values=1 if channels == 3 else np.nan)
+    sheet = np.vstack(
+        [np.hstack(list(row)) for row in tiles.reshape(-1, columns, *tiles.shape[1:])]
+    )
+    shape = np.clip(sheet.shape[0] / sheet.shape[1], 0.1, 1.5)
+    figure = Figure(figsize=(8.4, 8.4 * shape), layout="constrained")
+    axes = figure.add_subplot()
+    axes.imshow((sheet + 1) / 2, cmap="RdBu_r", vmin=0, vmax=1, interpolation="none")
+    axes.set_axis_off()
+    return figure
+
+
+def _as_matrix(units: np.ndarray, task: Task) -> Figure:
+    count, reach = units.shape[1], np.abs(units).max()
+    figure = Figure(
+        figsize=(8.4, 1.2 + 0.2 * min(count, _MOST_NAMED_FEATURES)), layout="constrained"
+    )
+    axes = figure.add_subplot(xlabel="Unit, by falling norm", ylabel="Feature")
+    image = axes.imshow(units.T, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto")
+    if count <= _MOST_NAMED_FEATURES:
+        axes.set_yticks(range(count), [plain(name, 25) for name in task.features or range(count)])
+    figure.colorbar(image, label="Weight", aspect=10)
+    return figure

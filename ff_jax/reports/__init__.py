@@ -1,0 +1,1 @@
+"""Pages of figures, for one run or for several."""
