@@ -5,12 +5,14 @@ python -m experiments.benchmark --torch_python=PYTHON --perceptron=FFperceptron_
 --torch_python=PYTHON  An interpreter that has torch and torchvision.
 --perceptron=FILE      The original perceptron script. A peer that is not given is not timed.
 --nn=FILE              The original NumPy MLP.
---cases=A,B            Which cases; by default all but `accelerator`.
+--cases=A,B            Which cases; by default all but `tfds`, which needs TensorFlow, and
+                       `accelerator`.
 --repeats=N            Ours and the peer take N turns each, and the medians are reported.
 """
 
 import os
 import statistics
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +22,7 @@ from absl import flags
 import ff_jax
 from experiments import stopwatch
 from experiments.harness import Experiment, Results, markdown
-from experiments.stopwatch import Timing, ours
+from experiments.stopwatch import Timing, ours, ours_in, probe
 
 experiment = Experiment("benchmark", __doc__)
 FLAGS = experiment.flags
@@ -101,6 +103,58 @@ def sweep() -> Iterator[Line]:
     yield Line(work, together, "8 times the original script", peer and 8 * peer.seconds)
 
 
+def hinton() -> Iterator[Line]:
+    # Five epochs and one evaluation each, after the first: the preset logs every fifth epoch.
+    narrow = ["--config.model.widths=32,32"] if FLAGS.quick else []
+    mine = ours("main", "--config=hinton", "--config.epochs=10", *narrow)
+    peer = torch_peer("torch_hinton.py", "hinton", 6)
+    yield Line(
+        "`hinton.py` epoch, s", mine.per_epoch, "PyTorch, fused SGD", peer and peer.per_epoch
+    )
+
+
+def loading() -> Iterator[Line]:
+    for rows in (1000,) if FLAGS.quick else (60_000, 600_000):
+        with tempfile.TemporaryDirectory() as scratch:
+            probe("write_mnist", ".", rows, cwd=scratch)
+            for source, what in (
+                ("mnist.npz", f"an NPZ of {rows:,} digits"),
+                ("mnist.csv", f"a CSV of {rows:,} digits"),
+                ("images", f"{rows // 10:,} PNG files"),
+                ("images", f"{rows // 10:,} PNG files again"),
+            ):
+                timing = probe("load", source, cwd=scratch)
+                yield Line(f"Load {what}, s", timing.per_epoch)
+                if not what.endswith("again"):
+                    yield Line(f"Load {what}, peak memory, MiB", timing.peak_mib)
+
+
+def tfds() -> Iterator[Line]:
+    with tempfile.TemporaryDirectory() as scratch:
+        for when in ("the first time", "again"):
+            yield Line(
+                f"Load `tfds:mnist` {when}, s", probe("load", "tfds:mnist", cwd=scratch).per_epoch
+            )
+
+
+def using() -> Iterator[Line]:
+    with tempfile.TemporaryDirectory() as scratch:
+        ours_in(scratch, "main", "--config=ff", "--workdir=run", epochs(3))
+        mine, peer = (
+            probe("score", "run", 30, cwd=scratch),
+            torch_peer("torch_scoring.py", "ff", 10),
+        )
+        work = "Score 10,000 images with `ff.py`, ms"
+        yield Line(
+            work, 1e3 * mine.per_epoch, "ten passes in PyTorch", peer and 1e3 * peer.per_epoch
+        )
+        predict = ours_in(scratch, "predict", "--model=run", "--input=mnist", "--output=out.csv")
+        yield Line("`predict` on 10,000 images, whole command, s", predict.seconds)
+        yield Line(
+            "`report` on one run, whole command, s", ours_in(scratch, "report", "run").seconds
+        )
+
+
 def accelerator() -> Iterator[Line]:
     for width in (125, 8000):
         peer = script(width, 3)
@@ -114,12 +168,13 @@ def accelerator() -> Iterator[Line]:
 
 
 CASES: dict[str, Callable[[], Iterator[Line]]] = {
-    case.__name__: case for case in (perceptron, backprop, xor, sweep, accelerator)
+    case.__name__: case
+    for case in (perceptron, backprop, xor, sweep, hinton, loading, using, tfds, accelerator)
 }
 
 
 def measure() -> Results:
-    names = FLAGS.cases or [name for name in CASES if name != "accelerator"]
+    names = FLAGS.cases or [name for name in CASES if name not in ("tfds", "accelerator")]
     if unknown := set(names) - CASES.keys():
         raise ff_jax.InputError(f"{min(unknown)} is no case. Choose from {', '.join(CASES)}.")
     results: Results = {}
@@ -137,7 +192,7 @@ def draw(results: Results) -> str:
     for key, turns in results.items():
         work, peer_name = key.split(" | ")
         mine, peer = zip(*turns, strict=True)
-        line = [work, f"{statistics.median(mine):.4g}", peer_name, "not run", ""]
+        line = [work, f"{statistics.median(mine):.4g}", peer_name, "not run" * bool(peer_name), ""]
         if None not in peer:
             ratios = [theirs / own for own, theirs in turns]
             line[3:] = (

@@ -42,10 +42,14 @@ class Experiment:
     def workdir(self) -> Path:
         return Path(self.flags.workdir or f"runs/{self.name}{'-quick' * self.flags.quick}")
 
-    def train(self, configs: Iterable[ff_jax.Config]) -> list[ff_jax.Run]:
+    def train(
+        self, configs: Iterable[ff_jax.Config], at_once: int | None = None, part: str = ""
+    ) -> list[ff_jax.Run]:
         ff_jax.use_all_cores()
         shard = command.parse_shard(self.flags.shard)
-        return ff_jax.train_many(configs, self.workdir, shard=shard, monitor=self.console)
+        return ff_jax.train_many(
+            configs, self.workdir / part, shard=shard, at_once=at_once, monitor=self.console
+        )
 
     def run(self, measure: Callable[[], Results], draw: Callable[[Results], str]) -> None:
         """Adds what `measure` returns to the result file, and redraws the table from it."""

@@ -35,7 +35,8 @@ class Timing(NamedTuple):
 
 
 def time_command(*command: object, cwd: str | Path) -> Timing:
-    environment = os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONPATH": str(ROOT)}
+    settings = {"PYTHONUNBUFFERED": "1", "PYTHONPATH": str(ROOT), "FF_JAX_CACHE": "cache"}
+    environment = os.environ | settings
     began, epochs = time.perf_counter(), []
     with subprocess.Popen(
         list(map(str, command)), cwd=cwd, env=environment, stdout=subprocess.PIPE, text=True
@@ -51,9 +52,17 @@ def time_command(*command: object, cwd: str | Path) -> Timing:
 
 
 def ours(module: str, *flags: str) -> Timing:
+    """A training command, in a scratch folder."""
     with tempfile.TemporaryDirectory() as scratch:
-        command = (sys.executable, "-m", f"ff_jax.{module}", "--workdir=run", *flags)
-        return time_command(*command, cwd=scratch)
+        return ours_in(scratch, module, "--workdir=run", *flags)
+
+
+def ours_in(folder: str, module: str, *flags: str) -> Timing:
+    return time_command(sys.executable, "-m", f"ff_jax.{module}", *flags, cwd=folder)
+
+
+def probe(*arguments: object, cwd: str) -> Timing:
+    return time_command(sys.executable, "-m", "experiments.probes", *arguments, cwd=cwd)
 
 
 def original_perceptron(python: str, script: Path, width: int, epochs: int) -> Timing:

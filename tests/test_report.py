@@ -28,7 +28,7 @@ def events(path):
 def test_one_run_gets_a_page_that_stands_alone(finished, unbroken):
     command(finished, "--tensorboard", module="report")
     expected = {"curves", "layer_errors", "goodness_curves", "filters", "goodness", "confusion"}
-    assert figures(finished / "report") - {"mistakes"} == expected
+    assert figures(finished / "report") - {"mistakes"} == expected | {"margins"}
     page = (finished / "report/report.html").read_text()
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * len(
         figures(finished / "report")

@@ -151,8 +151,8 @@ def test_a_table_as_people_save_it(way):
         ("1,2,1e99,rose", "line 6, column mass"),
         ("1,2 cm,3,rose", "line 6, column width, holds '2 cm'"),
         ("1,2,3,", "line 6, column label, has no label"),
-        ("1,2,3", "line 6, has 3 cells, but the header has 4"),
-        ("1,2,3,rose,5", "line 6, has 5 cells"),
+        ("1,2,3", "line 6, has 3 cell.s., but the header has 4"),
+        ("1,2,3,rose,5", "line 6, has 5 cell"),
     ],
 )
 def test_a_bad_cell_is_placed_by_line_and_column(row, message):
@@ -165,6 +165,7 @@ def test_a_bad_cell_is_placed_by_line_and_column(row, message):
 @pytest.mark.parametrize(
     ("change", "fields", "message"),
     [
+        (lambda rows: [*rows, [1, 2, 3, "Rose."]], {}, "Rose. and rose"),
         (lambda rows: rows[1:], {}, "no header"),
         (lambda rows: rows[:1], {}, "no rows"),
         (lambda rows: rows, {"label_column": "kind"}, "data.label_column.*length, width"),

@@ -76,6 +76,8 @@ def _run(
     argv: list[str],
     takes_paths: bool,
 ) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):  # Names from data must print in any locale.
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if {"-h", "--help"} & set(argv):
         print(usage)
         sys.exit(0)

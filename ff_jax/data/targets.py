@@ -1,6 +1,7 @@
 """Decides whether targets are classes or real values, and numbers the classes."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -30,6 +31,8 @@ def encode(parts: dict[str, Examples], data: Data) -> tuple[Classes | None, dict
     labels = {split: class_names(targets[split], parts[split].origin) for split in parts}
     names = np.unique(labels["train"]).tolist()
     _check_class_count(names, len(train), origin, data)
+    if data.targets is None:
+        _check_spelling(names, origin)
     is_text = train.dtype.kind not in "buif" and not parts["train"].text_labels
     are_integers = not is_text and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", name) for name in names)
     classes = tuple(sorted(map(int, names)) if are_integers else names)
@@ -76,7 +79,7 @@ def class_names(array: np.ndarray, origin: str) -> np.ndarray:
     distinct, places = np.unique(array.ravel(), return_inverse=True)
     names = [value.decode() if isinstance(value, bytes) else value for value in distinct.tolist()]
     whole = [int(name) if isinstance(name, float) and name.is_integer() else name for name in names]
-    return np.array(list(map(str, whole)))[places]
+    return np.array([unicodedata.normalize("NFC", str(name)) for name in whole])[places]
 
 
 def index_of(labels: np.ndarray, classes: Classes) -> np.ndarray:
@@ -106,3 +109,14 @@ def _check_class_count(names: list[str], examples: int, origin: str, data: Data)
             f"{origin} has {len(names):,} different labels in {examples:,} examples. Set "
             f"data.targets to real, or to classes (at most {MAX_CLASSES:,}), or check the labels."
         )
+
+
+def _check_spelling(names: list[str], origin: str) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        gist = unicodedata.normalize("NFKC", name).casefold().strip().removesuffix(".")
+        if seen.setdefault(gist, name) != name:
+            raise InputError(
+                f"{origin} has the labels {seen[gist]} and {name}. Spell them alike or, if they "
+                "are two classes, set data.targets=classes."
+            )

@@ -21,7 +21,7 @@ def goodness(layer_scores: Mapping[str, np.ndarray], targets: np.ndarray) -> Fig
         is_right = np.arange(scores.shape[1]) == targets[:, None]
         sides = {"Right label": scores[is_right], "Wrong labels": scores[~is_right]}
         ends = np.concatenate([np.quantile(side, (0.001, 0.999)) for side in sides.values()])
-        bins = np.histogram_bin_edges(ends, int(np.clip(len(targets) ** 0.5, 10, 60))).tolist()
+        bins = np.histogram_bin_edges(ends, _bin_count(targets)).tolist()
         for color, (label, side) in zip(COLORS, sides.items(), strict=False):
             axes.hist(
                 side, bins, density=True, histtype="stepfilled", alpha=0.6, color=color, label=label
@@ -32,6 +32,26 @@ def goodness(layer_scores: Mapping[str, np.ndarray], targets: np.ndarray) -> Fig
         *all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
     )
     return figure
+
+
+def margins(layer_scores: Mapping[str, np.ndarray], targets: np.ndarray) -> Figure | None:
+    """Goodness can overlap between examples and still rank each one's labels well."""
+    if not layer_scores:
+        return None
+    figure, all_axes = panels(len(layer_scores), width=3.4, height=2.6)
+    for axes, layer in zip(all_axes, bottom_up(layer_scores), strict=True):
+        scores = layer_scores[layer]
+        is_right = np.arange(scores.shape[1]) == targets[:, None]
+        lead = scores[is_right] - np.where(is_right, -np.inf, scores).max(1)
+        axes.hist(lead, _bin_count(targets), histtype="stepfilled", color=COLORS[2], alpha=0.7)
+        axes.axvline(0, color="0.3", linewidth=0.8)
+        axes.set(xlabel="Right label minus best wrong one", ylabel="Examples")
+        axes.set_title(label_of(layer), fontsize=10)
+    return figure
+
+
+def _bin_count(targets: np.ndarray) -> int:
+    return int(np.clip(len(targets) ** 0.5, 10, 60))
 
 
 def confusion(scores: np.ndarray, targets: np.ndarray, task: Task) -> Figure:

@@ -39,7 +39,8 @@ def panels(count: int, width: float = 4.2, height: float = 3.1) -> tuple[Figure,
     """A figure of `count` light axes, up to four in a row."""
     columns = min(count, 4)
     rows = -(-count // columns)
-    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    figure = Figure(figsize=(width * columns, height * rows))
+    figure.set_layout_engine("constrained", w_pad=0.1)
     all_axes = [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
     for axes in all_axes:
         axes.spines[["top", "right"]].set_visible(False)

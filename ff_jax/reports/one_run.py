@@ -65,8 +65,11 @@ def _add_predictions(page: Page, model: Model, dataset: Dataset) -> None:
     scores = model.scores(test.inputs)
     basis = f"On {len(scores):,} test examples, after {model.epochs_trained:.5g} epochs."
     if task.classes:
-        figure = predictions.goodness(model.layer_scores(test.inputs), test.targets)
+        layer_scores = model.layer_scores(test.inputs)
+        figure = predictions.goodness(layer_scores, test.targets)
         page.figure("goodness", "Positive against negative goodness", basis, figure)
+        figure = predictions.margins(layer_scores, test.targets)
+        page.figure("margins", "Margin per example", "Left of zero is a mistake.", figure)
         figure = predictions.confusion(scores, test.targets, task)
         page.figure("confusion", "Confusion matrix", basis, figure)
         figure = predictions.mistakes(scores, test, task)

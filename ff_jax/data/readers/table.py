@@ -4,6 +4,7 @@ import collections
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -88,30 +89,21 @@ def _label_columns(layout: Layout, data: Data, optional: bool) -> list[int]:
 
 
 def _parse(layout: Layout, labels: list[int]) -> pa.Table:
-    names = [str(i) for i in range(len(layout.columns))]
-    try:
-        table = csv.read_csv(
-            layout.path,
-            csv.ReadOptions(skip_rows=layout.header_line, column_names=names, block_size=1 << 24),
-            csv.ParseOptions(
-                delimiter=layout.separator,
-                newlines_in_values=True,
-                invalid_row_handler=lambda row: "error" if row.text.strip(' \t;|,"') else "skip",
-            ),
-            csv.ConvertOptions(
-                column_types={str(i): pa.string() for i in labels},
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
+    def parse(source: Any, **options: Any) -> pa.Table:
+        names = [str(i) for i in range(len(layout.columns))]
+        as_text = {str(i): pa.string() for i in labels}
+        return csv.read_csv(
+            source,
+            csv.ReadOptions(column_names=names, block_size=1 << 24, **options),
+            csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+            csv.ConvertOptions(column_types=as_text, null_values=[""], strings_can_be_null=True),
         )
-    except pa.ArrowInvalid as error:
-        for line, cells in layout.rows():
-            if len(cells) != len(names):
-                raise InputError(
-                    f"{layout.path}, line {line}, has {len(cells)} cells, but the header has "
-                    f"{len(names)}. Mend or remove the row."
-                ) from None
-        raise InputError(f"Cannot read {layout.path} ({error!s:.150}). Save it again.") from None
+
+    try:
+        table = parse(layout.path, skip_rows=layout.header_line)
+    except pa.ArrowInvalid:
+        # Not Arrow's `invalid_row_handler`, which can abort the interpreter as it exits.
+        return parse(pa.BufferReader(layout.regular_rows()), use_threads=False)
     is_filled = np.zeros(len(table), bool)
     for column in table.columns:
         if pa.types.is_string(column.type):

@@ -2,6 +2,7 @@
 
 import collections
 import csv
+import io
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from ff_jax.errors import InputError
 
 _SEPARATORS = "\t;|,"
 _ROWS_TO_LOOK_AT = 50
+_LONGEST_ROW = 2**28
 
 # A row's line, from 1 as an editor or a spreadsheet counts, and its cells.
 Record = tuple[int, list[str]]
@@ -26,12 +28,26 @@ class Layout(NamedTuple):
         """The data rows. Too slow for reading, but they can place an error."""
         return (row for row in _records(self.path, self.separator) if row[0] > self.header_line)
 
+    def regular_rows(self) -> bytes:
+        """The data rows written out again, with no blank ones. Refuses a ragged one."""
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=self.separator)
+        for line, cells in self.rows():
+            if len(cells) != len(self.columns):
+                raise InputError(
+                    f"{self.path}, line {line}, has {len(cells)} cell(s), but the header has "
+                    f"{len(self.columns)}. Mend or remove the row."
+                )
+            writer.writerow(cells)
+        return text.getvalue().encode()
+
     def line_of(self, index: int) -> int:
         return next(itertools.islice(self.rows(), index, None))[0]
 
 
 def find_layout(path: Path) -> Layout:
     """The separator is the one that cuts most rows into the same number of cells."""
+    csv.field_size_limit(_LONGEST_ROW)  # Under a wrong separator, a whole row is one cell.
     heads = {s: list(itertools.islice(_records(path, s), _ROWS_TO_LOOK_AT)) for s in _SEPARATORS}
 
     def evenness(separator: str) -> int:
@@ -67,8 +83,8 @@ def _records(path: Path, separator: str) -> Iterator[Record]:
                     yield reader.line_num, cells
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
-    except csv.Error:
-        return  # Under the wrong separator, a wide row is one cell too long for the csv module.
+    except csv.Error as error:
+        raise InputError(f"Cannot read {path} ({error}). Look for an unclosed quote.") from None
 
 
 def _is_number(cell: str) -> bool:
