@@ -9,12 +9,11 @@ import ff_jax as ff
 
 
 def get_config() -> ConfigDict:
-    widths = (1000, 1000, 1000)
     update = ff.SGD(learning_rate=0.01, momentum=0.9, weight_decay=0.001, schedule=ff.LateDecay())
     return ff.to_config(
         ff.Config(
             data=ff.Data(mean=0.0, std=1.0),
-            model=ff.MLP(widths=widths),
+            model=ff.MLP(widths=(1000, 1000, 1000)),
             rule=ff.ForwardForward(
                 label=None,
                 negatives=ff.HybridImage(),
@@ -27,7 +26,7 @@ def get_config() -> ConfigDict:
             ),
             optimizer=update,
             group_optimizers={"readout": ff.Adam(learning_rate=1e-3, schedule=ff.Cosine())},
-            stages=(tuple(f"layer_{i}" for i in range(len(widths))), ("readout",)),
+            stages=(("layer_*",), ("readout",)),
             batch_size=100,
             epochs=60,
         )

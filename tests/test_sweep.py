@@ -88,6 +88,15 @@ def test_new_values_and_new_axes_train_only_the_new_runs():
     assert [row["status"] for row in summary()] == ["finished"] * 6
 
 
+def test_runs_that_await_more_epochs_are_pending():
+    ff_jax.train_many([xor(seed=seed, epochs=10) for seed in (0, 1)], "sweep")
+    ff_jax.train_many([xor(seed=seed, epochs=20) for seed in (0, 1)], "sweep", shard=(0, 2))
+    assert [(row["status"], row["epoch"]) for row in summary()] == [
+        ("finished", "20"),
+        ("pending", ""),
+    ]
+
+
 def test_runs_that_differ_in_numbers_share_one_compilation():
     compiled = []
 

@@ -31,9 +31,9 @@ SPLIT_NAMES = {
 }
 
 
-def check_size(origin: object, size: int) -> None:
-    if size > MAX_BYTES:
+def check_size(origin: object, size: int, limit: int = MAX_BYTES) -> None:
+    if size > limit:
         raise InputError(
-            f"{origin} needs {size / 2**30:,.1f} GiB, above the limit of {MAX_BYTES >> 30} GiB "
-            "a part. Use fewer or smaller examples."
+            f"{origin} needs {size / 2**30:,.1f} GiB, above the limit of {limit >> 30} GiB. "
+            "Use fewer or smaller examples."
         )

@@ -49,7 +49,10 @@ class SweepFolder:
         with lock(self.path, timeout=_LOCK_SECONDS):
             if not (self.path / _MARKER).exists():
                 files.write_json(self.path / _MARKER, {"format_version": files.FORMAT_VERSION})
-            summary = Summary(self.planned | self._on_disk())
+            entries = self.planned | self._on_disk()
+            for run, planned in self.planned.items():  # Its folder may await more epochs.
+                entries[run] = max(entries[run], planned, key=lambda entry: entry.fields["epochs"])
+            summary = Summary(entries)
             files.write_text(self.path / "summary.csv", summary.to_csv())
             if draw and summary.metrics:
                 _draw(summary, self.path / "summary.png")

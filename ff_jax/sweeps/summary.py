@@ -131,6 +131,8 @@ def unranked_because(entries: Sequence[Entry]) -> str | None:
 
 def _row(folder: RunFolder, entry: Entry, columns: list[str]) -> Row:
     status = folder.status
+    if status == "finished" and folder.read("result")["epoch"] < entry.fields["epochs"]:
+        status = "pending"
     row = {
         "run": folder.path.name,
         "status": status,

@@ -14,11 +14,10 @@ from ff_jax.data.dataset import Batch
 from ff_jax.randomness import Purpose, fold_in_each, stream
 from ff_jax.training import alignment
 from ff_jax.training.evaluate import evaluate
+from ff_jax.training.plan import Groups
 from ff_jax.training.step import Metrics, TrainState, step
 
 MAX_ROWS = 256
-
-Groups = tuple[str, ...] | None
 
 
 class Progress(NamedTuple):

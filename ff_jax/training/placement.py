@@ -12,6 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ff_jax.data.dataset import Batch
 from ff_jax.training import loop
+from ff_jax.training.plan import Groups
 
 COMPILER_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
@@ -80,7 +81,7 @@ class Placement:
         return jax.device_put(stacked, NamedSharding(self._mesh, PartitionSpec("run")))
 
     def advance(
-        self, stacked: loop.Progress, stop: int, groups: loop.Groups
+        self, stacked: loop.Progress, stop: int, groups: Groups
     ) -> tuple[loop.Progress, loop.Report]:
         compiled = _compile(self._mesh, self.batching, groups)
         stacked, report = compiled(stacked, self._splits, np.int32(stop))
@@ -93,7 +94,7 @@ def unstack(stacked: Any, index: int) -> Any:
 
 
 @functools.cache
-def _compile(mesh: Mesh, batching: Batching, groups: loop.Groups) -> Callable[..., Any]:
+def _compile(mesh: Mesh, batching: Batching, groups: Groups) -> Callable[..., Any]:
     def on_device(stacked: loop.Progress, splits: dict[str, Batch], stop: jax.Array) -> Any:
         advance = functools.partial(loop.advance, splits=splits, stop=stop, groups=groups)
         if batching.per_device == 1:

@@ -1,6 +1,7 @@
 """How a run is divided into stages, epochs, blocks and steps."""
 
 import dataclasses
+import fnmatch
 import functools
 import math
 from typing import Any, NamedTuple, Self
@@ -11,8 +12,16 @@ from ff_jax.training.settings import Config
 _BLOCK_EXAMPLES = 1024
 
 
+# Names of groups, in which `*` matches anything. None means all of them.
+Groups = tuple[str, ...] | None
+
+
+def includes(groups: Groups, name: str) -> bool:
+    return groups is None or any(fnmatch.fnmatchcase(name, pattern) for pattern in groups)
+
+
 class Stage(NamedTuple):
-    groups: tuple[str, ...] | None  # None means all of them.
+    groups: Groups
     start: int  # Epochs finished before it.
     end: int
 
@@ -82,6 +91,4 @@ class Plan:
 
     def epochs_of(self, group: str) -> int:
         """For how many epochs a group trains."""
-        return sum(
-            end - start for groups, start, end in self.stages if group in (groups or [group])
-        )
+        return sum(end - start for groups, start, end in self.stages if includes(groups, group))

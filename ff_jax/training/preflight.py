@@ -1,5 +1,6 @@
 """Refuses a run that cannot work, from shapes alone, before anything is allocated or compiled."""
 
+import fnmatch
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -71,10 +72,14 @@ def device_bytes() -> int:
 
 def _check_groups(learner: Learner, groups: list[str]) -> None:
     staged = [name for stage in learner.plan.stages for name in stage.groups or ()]
-    for field, names in {"stages": staged, "group_optimizers": learner.group_optimizers}.items():
-        if unknown := [name for name in names if name not in groups]:
+    unknown = {
+        "stages": [name for name in staged if not fnmatch.filter(groups, name)],
+        "group_optimizers": [name for name in learner.group_optimizers if name not in groups],
+    }
+    for field, names in unknown.items():
+        if names:
             raise InputError(
-                f"{field} names {unknown[0]}, which is no group of this model. "
+                f"{field} names {names[0]}, which is no group of this model. "
                 f"Choose from {', '.join(groups)}."
             )
     if idle := [name for name in groups if not learner.plan.epochs_of(name)]:

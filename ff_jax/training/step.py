@@ -15,7 +15,7 @@ from ff_jax.models.mlp import Network, Params
 from ff_jax.optimizers import Optimizer
 from ff_jax.part import Part
 from ff_jax.rules.rule import Prediction, Rule
-from ff_jax.training.plan import Plan
+from ff_jax.training.plan import Groups, Plan, includes
 from ff_jax.training.settings import Config, Precision, Reduction
 
 Metrics = dict[str, jax.Array]
@@ -78,7 +78,7 @@ def initial_state(learner: Learner, seed: jax.Array) -> TrainState:
 
 @functools.partial(jax.jit, static_argnames="groups")
 def step(
-    state: TrainState, batch: Batch, key: jax.Array, groups: tuple[str, ...] | None = None
+    state: TrainState, batch: Batch, key: jax.Array, groups: Groups = None
 ) -> tuple[TrainState, Metrics]:
     """Takes one optimiser step under the state's rule: Forward-Forward, backprop or your own.
 
@@ -89,7 +89,7 @@ def step(
     inputs, targets = batch
     x = learner.net.task.scale(inputs)
     scaled = Batch(learner.net.drop(x.reshape(len(x), -1), key, 0).reshape(x.shape), targets)
-    trained = {name: state.params[name] for name in groups or state.params}
+    trained = {name: weights for name, weights in state.params.items() if includes(groups, name)}
 
     def objective(trained: Params) -> tuple[jax.Array, tuple[Any, Metrics]]:
         result = rule.loss(learner.net, state.params | trained, state.running, scaled, key)

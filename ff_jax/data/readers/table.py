@@ -16,6 +16,7 @@ from ff_jax.data.readers.table_layout import Layout, find_layout
 from ff_jax.data.settings import Data
 from ff_jax.errors import InputError
 
+_MAX_BYTES = 2**31  # Parsing takes several times the file's size in memory.
 _USUAL_LABELS = ("label", "class", "target", "y")
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
@@ -23,7 +24,7 @@ _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
 def read(path: Path, data: Data, features: Sequence[str] | None = None) -> Examples:
     """Takes the columns named `features`, or else all but the labels and the ignored ones."""
-    check_size(path, path.stat().st_size)
+    check_size(path, path.stat().st_size, _MAX_BYTES)
     layout = find_layout(path)
     labels = _label_columns(layout, data, optional=features is not None)
     if features is None:
