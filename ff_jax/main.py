@@ -51,7 +51,7 @@ def main(overrides: Overrides, console: Console) -> int:
         changes = "; ".join(environment_changes(origin)) or "nothing"
         console.note(f"What differs from the environment of {origin.path}: {changes}.")
     run = ff_jax.train(config, FLAGS.workdir, monitor=console)
-    if config.data.source == "xor":
+    if config.data.source == "xor" and config.data.targets != "real":
         _show_truth_table(run, console)
     console.note(f"Result: {describe(run.result)}\nFolder: {run.workdir}")
     return 0
@@ -70,7 +70,7 @@ def _verify(overrides: Overrides, console: Console) -> int:
 
 def _show_truth_table(run: ff_jax.Run, console: Console) -> None:
     inputs, targets = ff_jax.load_dataset(run.config).test
-    outputs, rounded = run.model.scores(inputs)[:, 1], run.model.predict(inputs)
+    outputs, rounded = run.model.scores(inputs)[:, -1], run.model.predict(inputs)
     for pair, target, output in zip(inputs, targets, outputs, strict=True):
         console.note(f"{pair[0]:.0f} xor {pair[1]:.0f} = {target}: output {output:7.4f}")
     console.note(f"Rounded predictions: {rounded.tolist()}")

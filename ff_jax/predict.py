@@ -31,7 +31,7 @@ def main() -> int:
     if not FLAGS.model or not FLAGS.input:
         raise InputError("Prediction needs --model and --input. See --help.")
     output = FLAGS.output and Path(FLAGS.output)
-    if output and output.is_file() and not _holds_predictions(output):
+    if output and output.exists() and not (output.is_file() and _holds_predictions(output)):
         raise InputError(f"--output={output} exists, and holds no predictions. Name another file.")
     model = load(FLAGS.model)
     if model.epochs_trained < model.config.epochs:
@@ -45,7 +45,7 @@ def main() -> int:
         print(prediction.write_predictions(model, given, sys.stdout), file=sys.stderr)
         return 0
     output.parent.mkdir(parents=True, exist_ok=True)
-    with files.replacing(output) as file:
+    with files.replacing(output.resolve()) as file:
         text = io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="")
         outcome = prediction.write_predictions(model, given, text)
         text.detach()

@@ -117,7 +117,7 @@ def test_a_second_ctrl_c_does_not_wait():
     process = start("--config=stuck.py", stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     wait_for(Path("stuck").exists, process)
     process.send_signal(signal.SIGINT)
-    assert "again" in process.stderr.readline()
+    assert "again" in process.stderr.readline() + process.stderr.readline()
     process.send_signal(signal.SIGINT)
     process.communicate(timeout=60)
     assert process.returncode == 130

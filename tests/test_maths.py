@@ -1,5 +1,7 @@
 """Both original systems against the float64 reference."""
 
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -105,7 +107,9 @@ def test_two_epochs_of_adam_with_a_short_last_batch(changes, expected):
         for step, indices in enumerate(np.split(order, [5, 10, 15, 20])):
             key = jax.random.fold_in(stream(3, Purpose.RULE, epoch), step)
             loss, gradient = expected(params, dataset.train.take(indices), key)
-            adam.update(params, jax.tree.map(lambda g, n=len(indices): g * n, gradient))  # noqa: B008
+            adam.update(
+                params, jax.tree.map(functools.partial(np.multiply, len(indices)), gradient)
+            )
             losses[epoch] += loss * len(indices) / 23
 
     run = ff_jax.train(config, data=DATA)

@@ -14,7 +14,7 @@ def call_with_signals(work: Callable[[], int], console: Console) -> int:
         console.signal = number
         signal.signal(signal.SIGINT, exit_now)
         # Not `print`, which the interrupted code may be in the middle of.
-        os.write(2, b"Saving before stopping. Press Ctrl-C again to exit at once.\n")
+        os.write(2, b"\nSaving before stopping. Press Ctrl-C again to exit at once.\n")
 
     def exit_now(number: int, _: Any) -> None:
         os._exit(128 + number)  # Files are replaced atomically, so none is left half written.

@@ -34,6 +34,8 @@ def import_code(name: str) -> ModuleType:
 
 def failure(name: str, error: Exception) -> InputError:
     """Says in one line what went wrong in a user's file, and where."""
+    if isinstance(error, InputError):
+        return InputError(f"{name}: {error}")
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if Path(frame.filename).name == Path(name).name]
     where = f"{name}, line {lines[-1]}" if lines else name

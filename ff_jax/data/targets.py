@@ -36,6 +36,8 @@ def encode(parts: dict[str, Examples], data: Data) -> tuple[Classes | None, dict
     is_text = train.dtype.kind not in "buif" and not parts["train"].text_labels
     are_integers = not is_text and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", name) for name in names)
     classes = tuple(sorted(map(int, names)) if are_integers else names)
+    if train.dtype == bool and train.shape[1] == 1:
+        classes = (False, True)
     indices = {split: index_of(labels[split], classes) for split in parts}
     for split, found in indices.items():
         if (found < 0).any():

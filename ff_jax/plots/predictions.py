@@ -1,8 +1,10 @@
 """How a model does on the test examples."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, PowerNorm
 from matplotlib.figure import Figure
 
@@ -10,44 +12,45 @@ from ff_jax.data.dataset import Batch, Task
 from ff_jax.plots.style import COLORS, bottom_up, label_of, panels, plain
 
 _MOST_NAMED_CLASSES, _MOST_MISTAKES, _GRID = 20, 20, 160
+_FILLED: dict[str, Any] = {"histtype": "stepfilled", "alpha": 0.6}
 
 
-def goodness(layer_scores: Mapping[str, np.ndarray], targets: np.ndarray) -> Figure | None:
-    if not layer_scores:
-        return None
-    figure, all_axes = panels(len(layer_scores), width=3.4, height=2.8)
-    for axes, layer in zip(all_axes, bottom_up(layer_scores), strict=True):
-        scores = layer_scores[layer]
-        is_right = np.arange(scores.shape[1]) == targets[:, None]
-        sides = {"Right label": scores[is_right], "Wrong labels": scores[~is_right]}
+def goodness(layer_scores: Mapping[str, np.ndarray], targets: np.ndarray) -> Figure:
+    figure, layers = _layer_panels(layer_scores, targets)
+    for axes, right, wrong in layers:
+        sides = {"Right label": right, "Wrong labels": wrong.ravel()}
         ends = np.concatenate([np.quantile(side, (0.001, 0.999)) for side in sides.values()])
         bins = np.histogram_bin_edges(ends, _bin_count(targets)).tolist()
         for color, (label, side) in zip(COLORS, sides.items(), strict=False):
-            axes.hist(
-                side, bins, density=True, histtype="stepfilled", alpha=0.6, color=color, label=label
-            )
-        axes.set(xlabel="Score" if layer == "readout" else "Goodness", ylabel="Density")
-        axes.set_title(label_of(layer), fontsize=10)
-    figure.legend(
-        *all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
-    )
+            axes.hist(side, bins, density=True, color=color, label=label, **_FILLED)
+        axes.set(xlabel="Goodness", ylabel="Density")
+    handles, labels = layers[0][0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=2, frameon=False)
     return figure
 
 
-def margins(layer_scores: Mapping[str, np.ndarray], targets: np.ndarray) -> Figure | None:
+def margins(layer_scores: Mapping[str, np.ndarray], targets: np.ndarray) -> Figure:
     """Goodness can overlap between examples and still rank each one's labels well."""
-    if not layer_scores:
-        return None
-    figure, all_axes = panels(len(layer_scores), width=3.4, height=2.6)
+    figure, layers = _layer_panels(layer_scores, targets)
+    for axes, right, wrong in layers:
+        axes.hist(right - wrong.max(1), _bin_count(targets), color=COLORS[2], **_FILLED)
+        axes.axvline(0, color="0.3", linewidth=0.8)
+        axes.set(xlabel="Right label minus best wrong one", ylabel="Examples")
+    return figure
+
+
+def _layer_panels(
+    layer_scores: Mapping[str, np.ndarray], targets: np.ndarray
+) -> tuple[Figure, list[tuple[Axes, np.ndarray, np.ndarray]]]:
+    """For each layer: titled axes, the right label's scores [n], and the others' [n, k - 1]."""
+    figure, all_axes = panels(len(layer_scores), width=3.4, height=2.8)
+    layers = []
     for axes, layer in zip(all_axes, bottom_up(layer_scores), strict=True):
         scores = layer_scores[layer]
         is_right = np.arange(scores.shape[1]) == targets[:, None]
-        lead = scores[is_right] - np.where(is_right, -np.inf, scores).max(1)
-        axes.hist(lead, _bin_count(targets), histtype="stepfilled", color=COLORS[2], alpha=0.7)
-        axes.axvline(0, color="0.3", linewidth=0.8)
-        axes.set(xlabel="Right label minus best wrong one", ylabel="Examples")
         axes.set_title(label_of(layer), fontsize=10)
-    return figure
+        layers.append((axes, scores[is_right], scores[~is_right].reshape(len(scores), -1)))
+    return figure, layers
 
 
 def _bin_count(targets: np.ndarray) -> int:

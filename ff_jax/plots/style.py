@@ -14,6 +14,7 @@ from ff_jax import files
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+MOST_LINES = 16
 _DASHES = ("-", "--", ":", "-.")
 
 

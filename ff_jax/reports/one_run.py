@@ -1,5 +1,7 @@
 """The page for one run, finished or not."""
 
+from matplotlib.figure import Figure
+
 from ff_jax.config import compare
 from ff_jax.data.dataset import Dataset
 from ff_jax.data.prepare import load_dataset
@@ -64,12 +66,12 @@ def _add_predictions(page: Page, model: Model, dataset: Dataset) -> None:
     test = dataset.test.take(slice(None, None, stride))
     scores = model.scores(test.inputs)
     basis = f"On {len(scores):,} test examples, after {model.epochs_trained:.5g} epochs."
-    if task.classes:
-        layer_scores = model.layer_scores(test.inputs)
-        figure = predictions.goodness(layer_scores, test.targets)
+    if task.classes and (layer_scores := model.layer_scores(test.inputs)):
+        figure: Figure | None = predictions.goodness(layer_scores, test.targets)
         page.figure("goodness", "Positive against negative goodness", basis, figure)
         figure = predictions.margins(layer_scores, test.targets)
         page.figure("margins", "Margin per example", "Left of zero is a mistake.", figure)
+    if task.classes:
         figure = predictions.confusion(scores, test.targets, task)
         page.figure("confusion", "Confusion matrix", basis, figure)
         figure = predictions.mistakes(scores, test, task)

@@ -41,9 +41,8 @@ class Recorder:
             record["starts"] = folder.read("provenance")["starts"]
             part = f" and {self.epochs_done % 1:.0%} of the next" if self.epochs_done % 1 else ""
             self.monitor.note(f"Resuming from epoch {int(self.epochs_done)}{part} in {folder.path}")
-            if changes := provenance.changes(
-                record["starts"][-1:], provenance.environment(batching)
-            ):
+            now = provenance.environment(batching)
+            if changes := provenance.changes(record["starts"][-1:], now):
                 self.monitor.note(
                     f"It may not end bit-identical to an unbroken run: {'; '.join(changes)}."
                 )

@@ -53,7 +53,7 @@ class SweepFolder:
             for run, planned in self.planned.items():  # Its folder may await more epochs.
                 entries[run] = max(entries[run], planned, key=lambda entry: entry.fields["epochs"])
             summary = Summary(entries)
-            files.write_text(self.path / "summary.csv", summary.to_csv())
+            files.write_csv(self.path / "summary.csv", summary.rows)
             if draw and summary.metrics:
                 _draw(summary, self.path / "summary.png")
         return summary

@@ -1,16 +1,13 @@
 """A sweep's results: a row per run, and a line per setting over its seeds."""
 
 import collections
-import csv
 import dataclasses
-import io
 import math
 import statistics
 from collections.abc import Mapping, Sequence
 from typing import Self
 
 from ff_jax.config import compare
-from ff_jax.files import spreadsheet_text
 from ff_jax.store.metrics import Row, deviation, error_names
 from ff_jax.store.run_folder import RunFolder
 from ff_jax.sweeps import naming
@@ -100,16 +97,6 @@ class Summary:
             for setting in self.settings
         ]
         return ["setting", *statuses, *self.metrics], lines
-
-    def to_csv(self) -> str:
-        columns = dict.fromkeys(name for row in self.rows for name in row)
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list(columns), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(
-            {name: spreadsheet_text(v) for name, v in row.items()} for row in self.rows
-        )
-        return text.getvalue()
 
     def _rank(self, setting: Setting) -> tuple[bool, float]:
         mean, _ = setting.spread(self.metrics[0])  # Validation sorts before test.

@@ -91,7 +91,7 @@ def _runs_that_fit(learner: Learner, state: TrainState, dataset: Dataset) -> int
         _ACTIVITY_COPIES * learner.plan.batch_size,
         2 * min(EVALUATION_BATCH, dataset.sizes["test"]) * dataset.task.outputs,
     )
-    weights = _STATE_COPIES * _bytes(state._replace(learner=None))  # type: ignore[arg-type]
+    weights = _STATE_COPIES * _bytes((state.params, state.running, state.optimizer_states))
     per_run, data = weights + 4 * rows * sum(learner.net.sizes), _bytes(dataset.splits)
     limit = device_bytes()
     if data > limit:
