@@ -195,9 +195,10 @@ def draw(results: Results) -> str:
         line = [work, f"{statistics.median(mine):.4g}", peer_name, "not run" * bool(peer_name), ""]
         if None not in peer:
             ratios = [theirs / own for own, theirs in turns]
+            spread = f"{min(ratios):.1f} to {max(ratios):.1f}" if len(turns) > 1 else "one turn"
             line[3:] = (
                 f"{statistics.median(peer):.4g}",
-                f"{statistics.median(ratios):.1f}x ({min(ratios):.1f} to {max(ratios):.1f})",
+                f"{statistics.median(ratios):.1f}x ({spread})",
             )
         lines.append(line)
     return markdown(lines, ["Work", "ff_jax", "Peer", "Peer's figure", "Ratio (range)"])

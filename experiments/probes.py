@@ -3,8 +3,10 @@
 Usage: python -m experiments.probes NAME ARGUMENT ... Each prints `epoch` lines to be timed by.
 """
 
+import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +25,17 @@ def write_mnist(folder: str, rows: str) -> None:
     for i in range(len(inputs) // 10):
         Path(folder, "images", str(labels[i])).mkdir(parents=True, exist_ok=True)
         Image.fromarray(inputs[i, ..., 0]).save(Path(folder, "images", str(labels[i]), f"{i}.png"))
+    os.sync()  # Or the disk would still be busy while loading is timed.
+
+
+def write_scaled(preset: str, path: str) -> None:
+    """A preset's data as flat, scaled floats, for the PyTorch peers."""
+    dataset = ff_jax.load_dataset(preset)
+    arrays: dict[str, Any] = {}
+    for split, (inputs, targets) in dataset.splits.items():
+        scaled = (inputs - dataset.task.mean) / dataset.task.std
+        arrays |= {f"{split}_inputs": scaled.reshape(len(inputs), -1), f"{split}_targets": targets}
+    np.savez(path, **arrays)
 
 
 def load(source: str) -> None:

@@ -8,9 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 import ff_jax
 from experiments.harness import ROOT
@@ -84,13 +82,9 @@ def original_perceptron(python: str, script: Path, width: int, epochs: int) -> T
 
 def torch_peer(python: str, name: str, preset: str, epochs: int) -> Timing:
     """Runs one of our PyTorch peers on a preset's data, already scaled."""
-    dataset = ff_jax.load_dataset(preset)
-    arrays: dict[str, Any] = {}
-    for split, (inputs, targets) in dataset.splits.items():
-        scaled = (inputs - dataset.task.mean) / dataset.task.std
-        arrays |= {f"{split}_inputs": scaled.reshape(len(inputs), -1), f"{split}_targets": targets}
     with tempfile.TemporaryDirectory() as scratch:
-        np.savez(Path(scratch, "data.npz"), **arrays)
+        # In a process of its own, as a child's peak memory starts from its parent's.
+        probe("write_scaled", preset, "data.npz", cwd=scratch)
         return time_command(python, PEERS / name, "data.npz", epochs, cwd=scratch)
 
 

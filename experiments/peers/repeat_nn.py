@@ -7,6 +7,7 @@ import contextlib
 import io
 import runpy
 import sys
+import warnings
 from unittest import mock
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 
 def main(path: str, seeds: int) -> None:
     sys.modules["matplotlib"] = sys.modules["matplotlib.pyplot"] = mock.Mock()
+    warnings.simplefilter("ignore", RuntimeWarning)
     for seed in range(seeds):
         np.random.seed(seed)
         # The script's own maths overflows for a few seeds.

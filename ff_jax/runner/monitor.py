@@ -28,5 +28,5 @@ class Monitor:
         """A run has finished or failed."""
 
     def should_stop(self) -> bool:
-        """Asked about once a second. If true, the runs are saved and `Interrupted` is raised."""
+        """Asked every second or two. If true, the runs are saved and `Interrupted` is raised."""
         return False

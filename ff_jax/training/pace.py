@@ -4,7 +4,7 @@ from ff_jax.training.loop import MAX_ROWS
 from ff_jax.training.plan import Plan
 
 # The longest wait for a signal or a checkpoint.
-_CALL_SECONDS = 1.0
+_CALL_SECONDS = 1.5
 # Rows that come faster than this share a call, and their `seconds` are interpolated.
 _ROW_SECONDS = 0.1
 
