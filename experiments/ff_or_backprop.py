@@ -28,7 +28,7 @@ flags.DEFINE_string("fashion", "tfds:fashion_mnist", "Fashion-MNIST.", flag_valu
 
 
 def measure() -> Results:
-    results = {}
+    results: Results = {}
     pairs = list(itertools.product(AUGMENTATIONS, RULES))
     for data, method in pairs[2:3] if FLAGS.quick else pairs:
         base = ff.Config(

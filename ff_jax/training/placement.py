@@ -14,7 +14,7 @@ from ff_jax.data.dataset import Batch
 from ff_jax.training import loop
 from ff_jax.training.plan import Groups
 
-COMPILER_OPTIONS = {
+COMPILER_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
     # YNNPACK's reductions share tiny sums between threads, which costs more than it saves.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
