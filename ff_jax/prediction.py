@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 
 from ff_jax.data import prepare, sources, targets
-from ff_jax.data.settings import Data
 from ff_jax.errors import InputError
 from ff_jax.files import spreadsheet_text
 from ff_jax.model import Model
@@ -49,7 +48,7 @@ def read_inputs(model: Model, source: str, resize: bool = False) -> Inputs:
 
 def read_split(model: Model, source: str, split: str) -> Inputs:
     """One part of a source, split as the model's run split it."""
-    data: Data = model.config.data.replace(source=sources.absolute(source))
+    data = model.config.data.replace(source=sources.absolute(source))
     dataset = prepare.load_dataset(data)
     if split not in dataset.splits:
         raise InputError(f"--split={split} is no part of this data: {', '.join(dataset.splits)}.")

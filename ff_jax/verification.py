@@ -65,7 +65,7 @@ def verify(
             return Verdict("different", f"The rerun diverged.{context}")
         new_rows, digest = rerun.metrics, rerun.result["weights_sha256"]
 
-    exact = _first_gap(rows, new_rows, lambda name, then, now: then == now)
+    exact = _first_gap(rows, new_rows, _is_equal)
     if not exact and digest == result["weights_sha256"]:
         return Verdict("identical", f"weights_sha256 is {digest}, and every metric agrees.")
     if not changes:
@@ -83,7 +83,7 @@ def environment_changes(folder: RunFolder) -> list[str]:
 
 
 def _disagreement(rows: list[Row], result: Row) -> str:
-    gap = _first_gap(rows[-1:], [result], lambda name, then, now: then == now)
+    gap = _first_gap(rows[-1:], [result], _is_equal)
     return f"result.json is not the last row of metrics.jsonl. {gap or ''}".strip()
 
 
@@ -98,6 +98,10 @@ def _first_gap(
             if name != "seconds" and not agree(name, value, new.get(name, math.nan)):
                 return f"At epoch {row['epoch']}, {name} was {value}, now {new.get(name)}."
     return None
+
+
+def _is_equal(name: str, then: float, now: float) -> bool:
+    return then == now
 
 
 def _is_close(name: str, then: float, now: float) -> bool:

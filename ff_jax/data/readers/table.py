@@ -77,7 +77,7 @@ def _find(layout: Layout, names: Sequence[str], named_by: str) -> list[int]:
 
 
 def _label_columns(layout: Layout, data: Data, optional: bool) -> list[int]:
-    """None if the table is unlabelled, which only training minds."""
+    """Empty if the table is unlabelled, which only training minds."""
     places = _places(layout)
     names = (data.label_column,) if isinstance(data.label_column, str) else data.label_column
     if not names:
