@@ -50,15 +50,21 @@ def _pad_columns(matrix: jax.Array, columns: int) -> jax.Array:
 
 
 def _kernel_gradient(matrix: jax.Array, cotangent: jax.Array) -> jax.Array:
-    # Small products are quicker in YNNPACK, which XLA uses only once the transpose is done.
+    # XLA uses YNNPACK only once the transpose is done. It is quicker for small products, and
+    # nothing else multiplies in bfloat16.
     is_small = len(matrix) <= 32 and cotangent.shape[1] <= 1024
-    return _dot(_unfused(matrix.T) if is_small or _in_bfloat16() else matrix.T, cotangent)
+    if is_small or _in_bfloat16():
+        return _dot(_unfused(matrix.T.ravel()).reshape(matrix.T.shape), cotangent)
+    return _dot(matrix.T, cotangent)
 
 
 def _dot(left: jax.Array, right: jax.Array) -> jax.Array:
-    if _in_bfloat16():  # On a CPU, XLA would ignore the request and multiply in float32.
-        left, right = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
-    return jnp.matmul(left, right, preferred_element_type=jnp.float32)
+    return jnp.matmul(_rounded(left), _rounded(right), preferred_element_type=jnp.float32)
+
+
+def _rounded(operand: jax.Array) -> jax.Array:
+    # On a CPU, XLA would ignore the request and multiply in float32.
+    return operand.astype(jnp.bfloat16) if _in_bfloat16() else operand
 
 
 def _in_bfloat16() -> bool:
