@@ -11,14 +11,16 @@ import ff_jax as ff
 
 
 def get_config(variant: str = "warp") -> ConfigDict:
-    adam = ff.Adam(learning_rate=6e-3, weight_decay=0.05, schedule=ff.Cosine())
+    adam = ff.Adam(learning_rate=8e-3, weight_decay=0.05, schedule=ff.Cosine())
     warp = ff.Config(
         augment=ff.Augment(warp=ff.Warp()),
         model=ff.MLP(widths=(1000, 1000, 1000)),
         rule=ff.LocalScores(head=ff.AllLabels(), score_layers="above_first"),
         optimizer=adam,
-        batch_size=128,
-        epochs=150,
+        batch_size=256,
+        epochs=160,
+        precision="bfloat16",
+        log=ff.Log(every=10),
     )
     plain = warp.replace(
         augment=ff.Augment(),

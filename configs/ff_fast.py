@@ -15,8 +15,8 @@ def get_config() -> ConfigDict:
             model=ff.MLP(widths=(1000,)),
             rule=ff.LocalScores(head=ff.AllLabels()),
             optimizer=ff.Adam(learning_rate=0.01, weight_decay=0.05, schedule=ff.Cosine()),
-            batch_size=128,
-            epochs=10,
+            batch_size=256,
+            epochs=16,
             min_epoch_examples=6000,
         )
     )

@@ -31,6 +31,8 @@ def get_config(variant: str = "released") -> ConfigDict:
         epochs=100,
         log=ff.Log(every=5),  # Trying all ten labels costs most of an epoch's time.
     )
-    paper = released.replace(model=ff.MLP(widths=(2000,) * 4), epochs=60)
+    paper = released.replace(
+        model=ff.MLP(widths=(2000,) * 4), epochs=60, precision="bfloat16", log=ff.Log(every=20)
+    )
     jitter = paper.replace(augment=ff.Augment(shift=(-2, 2), wrap=False), epochs=500)
     return ff.pick(variant, released=released, paper=paper, jitter=jitter)

@@ -10,7 +10,7 @@ from absl import flags
 
 import ff_jax as ff
 from experiments.harness import Experiment, Results, markdown
-from ff_jax.training.placement import COMPILER_OPTIONS
+from ff_jax.training import compiling
 
 RULES: dict[str, ff.Rule] = {
     "Forward-Forward": ff.ForwardForward(label=ff.LabelVectors(), contrast=ff.SymBa()),
@@ -67,7 +67,8 @@ def _step_mib(rule: ff.Rule, depth: int) -> int:
     config = ff.Config(rule=rule, model=ff.MLP((256,) * depth), batch_size=8192)
     dataset = ff.load_dataset(config)
     state, batch = ff.init_state(config, dataset), dataset.train.take(slice(8192))
-    compiled = ff.step.lower(state, batch, jax.random.key(0)).compile(COMPILER_OPTIONS)
+    options = compiling.options(compiling.has_large_layers(state.learner))
+    compiled = ff.step.lower(state, batch, jax.random.key(0)).compile(options)
     return getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0) >> 20
 
 

@@ -9,6 +9,7 @@ from absl import flags
 
 import ff_jax
 from experiments.harness import Experiment, Results, markdown, mean_and_spread
+from ff_jax.training.batching import available_cores
 
 # The published test error, and how that work's setting differs from the preset's.
 PUBLISHED = {
@@ -26,6 +27,11 @@ PUBLISHED = {
     "ff_best:plain": "1.31, with no dropout",
     "ff_best:shift": "0.64, at 4x2000 for 500 epochs",
     "ff_best:fashion": "10.4 (FF, with no flips); 8.54 (a local loss)",
+    "conv": "0.58 (CwComp, with no warps)",
+    "conv:fashion": "7.69 (CwComp, with no flips)",
+    "conv_best": "0.35 (FF, in 17 layers); 0.26 (a local loss)",
+    "conv_best:fashion": "6.13 (FF, in 17 layers); 4.14 (a local loss)",
+    "conv_best:cifar10": "8.2",
 }
 
 experiment = Experiment("presets", __doc__)
@@ -47,20 +53,21 @@ def measure() -> Results:
             results[preset] = {
                 name: [run.result[name] for run in runs]
                 for name in ("test_error_percent", "seconds")
-            }
+            } | {"cores": available_cores()}
     return results
 
 
 def draw(results: Results) -> str:
     lines = []
     for preset, published in PUBLISHED.items():
-        ours = ["not run", "", ""]
+        ours = ["not run", "", "", ""]
         if preset in results:
-            errors, seconds = results[preset].values()
+            errors, seconds, cores = results[preset].values()
             seeds = ", ".join(f"{error:.2f}" for error in errors)
-            ours = [mean_and_spread(errors), seeds, f"{statistics.median(seconds):.0f}"]
+            ours = [mean_and_spread(errors), seeds, f"{statistics.median(seconds):.0f}", cores]
         lines.append([f"`{preset}`", *ours, published])
-    return markdown(lines, ["Preset", "Test error %", "Seeds 0, 1, ...", "Seconds", "Published"])
+    headers = ["Preset", "Test error %", "Seeds 0, 1, ...", "Seconds", "Cores", "Published"]
+    return markdown(lines, headers)
 
 
 if __name__ == "__main__":

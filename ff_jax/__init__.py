@@ -10,15 +10,16 @@ from ff_jax.data.settings import Data
 from ff_jax.data.warp import Warp
 from ff_jax.errors import Diverged, InputError, Interrupted
 from ff_jax.model import Model, load
-from ff_jax.models.mlp import MLP, Network
+from ff_jax.models.architectures import MLP, ConvNet
+from ff_jax.models.network import Network
 from ff_jax.optimizers import SGD, Adam, Cosine, LateDecay, Optimizer, Schedule
 from ff_jax.part import Part
 from ff_jax.reports.write import write_report
 from ff_jax.rules.backprop import Backprop
 from ff_jax.rules.contrasts import Contrast, SymBa, Threshold
 from ff_jax.rules.forward_forward import ForwardForward
-from ff_jax.rules.goodness import Goodness, MeanSquare, SumSquare
-from ff_jax.rules.heads import AllLabels, Head, Linear
+from ff_jax.rules.goodness import Goodness, MeanActivity, MeanSquare, SumSquare
+from ff_jax.rules.heads import AllLabels, ChannelGroups, Head, Linear, SpatialEnergy
 from ff_jax.rules.labels import FirstPixels, LabelInput, LabelVectors
 from ff_jax.rules.local_scores import LocalScores
 from ff_jax.rules.negatives import HardLabel, HybridImage, Negatives, UniformLabel
@@ -27,7 +28,8 @@ from ff_jax.rules.recurrent import Recurrent
 from ff_jax.rules.rule import Losses, Prediction, Rule
 from ff_jax.runner.monitor import Monitor
 from ff_jax.sweeps.many import train_many
-from ff_jax.training.placement import use_all_cores
+from ff_jax.training.batching import use_all_cores
+from ff_jax.training.hosts import join_hosts
 from ff_jax.training.settings import Config, Log
 from ff_jax.training.step import TrainState, predict_step, step
 from ff_jax.verification import verify
@@ -40,8 +42,10 @@ __all__ = [
     "Augment",
     "Backprop",
     "Batch",
+    "ChannelGroups",
     "Config",
     "Contrast",
+    "ConvNet",
     "Cosine",
     "Data",
     "Dataset",
@@ -61,6 +65,7 @@ __all__ = [
     "LocalScores",
     "Log",
     "Losses",
+    "MeanActivity",
     "MeanSquare",
     "Model",
     "Monitor",
@@ -74,6 +79,7 @@ __all__ = [
     "Rule",
     "Run",
     "Schedule",
+    "SpatialEnergy",
     "SumSquare",
     "SymBa",
     "Task",
@@ -84,6 +90,7 @@ __all__ = [
     "check_rule",
     "init_state",
     "jitter",
+    "join_hosts",
     "load",
     "load_dataset",
     "pick",

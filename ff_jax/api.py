@@ -13,14 +13,16 @@ from ff_jax.config.resolve import ConfigLike, Overrides, resolve
 from ff_jax.data import prepare as data_prepare
 from ff_jax.data.dataset import Dataset
 from ff_jax.data.readers.npz import Arrays
-from ff_jax.errors import Diverged
+from ff_jax.errors import Diverged, InputError
 from ff_jax.model import Model, load
-from ff_jax.runner.job import prepare
+from ff_jax.runner import follower
+from ff_jax.runner.job import Job, prepare
 from ff_jax.runner.monitor import Monitor
-from ff_jax.runner.rounds import train_jobs
+from ff_jax.runner.rounds import train_job
 from ff_jax.store.metrics import Row
 from ff_jax.store.run_folder import RunFolder, Status
-from ff_jax.training import preflight
+from ff_jax.training import hosts, preflight
+from ff_jax.training.batching import Batching, one_run
 from ff_jax.training.settings import Config
 from ff_jax.training.step import Learner, TrainState, initial_state
 
@@ -62,32 +64,46 @@ def train(
     overrides: Overrides | None = None,
     data: Arrays | None = None,
     monitor: Monitor | None = None,
+    devices: int = 1,
 ) -> Run:
     """Trains one run, or resumes it, or returns it as it is if `workdir` holds it finished.
 
     Without `workdir`, it makes a new folder under `runs/`. `data` takes the place of
-    `data.source`. Raises `InputError` before any training, or `Diverged`.
+    `data.source`. Each batch is split over `devices` devices of every host that has joined.
+    Raises `InputError` before any training, or `Diverged`.
     """
     monitor = monitor or Monitor()
-    (job,) = prepare([resolve(config, overrides)], data)
-    folder = RunFolder.new(job.config.name) if workdir is None else RunFolder(Path(workdir))
+    with hosts.together():
+        if workdir is None and jax.process_count() > 1:
+            raise InputError("A run on several hosts needs a workdir. Give each process the same.")
+        batching = one_run(devices)
+        (job,) = prepare([resolve(config, overrides)], data, batching.memories)
+        follower.check_agreement(job, batching)
+        folder = RunFolder.new(job.config.name) if workdir is None else RunFolder(Path(workdir))
+        if hosts.is_leader():
+            _lead(job, folder, batching, monitor)
+        else:
+            follower.follow(job, batching, monitor)
+    return Run(job.config, folder.path)
+
+
+def _lead(job: Job, folder: RunFolder, batching: Batching, monitor: Monitor) -> None:
     if folder.status_for(job.config, job.dataset.checksum) == "finished":
         monitor.note("This run has already finished. Its earlier result follows.")
-        return Run(job.config, folder.path)
+        return
     monitor.note(
         f"Training {job.config.name} ({job.footprint.parameters:,} parameters, "
         f"{job.dataset.sizes['train']:,} examples) on device {device_name()}, in {folder.path}"
     )
-    for note in job.notes:
+    for note in job.notes + [f"Each batch is {batching}."] * (batching.method == "split"):
         monitor.note(note)
-    list(train_jobs({folder: job}, monitor, draw=True))
+    train_job(folder, job, monitor, batching)
     if folder.status == "failed":
         failure = folder.read("failure")
         raise Diverged(
             f"Training diverged after epoch {failure['last_good_epoch']}: {failure['reason']}. "
             f"{folder.path} keeps the last good checkpoint. Try a lower optimizer.learning_rate."
         )
-    return Run(job.config, folder.path)
 
 
 def load_dataset(config: ConfigLike, data: Arrays | None = None) -> Dataset:

@@ -132,7 +132,7 @@ def _short_runs(config: Config, shuffled: Batch) -> Iterator[tuple[str, Any]]:
     short = config.replace(
         epochs=2 * max(len(config.stages), 1),
         stage_epochs=(),
-        data=config.data.replace(validation=0),
+        data=config.data.replace(validation=len(train.targets) // 5 * config.rule.needs_validation),
     )
     with tempfile.TemporaryDirectory() as scratch:
         unbroken = api.train(short, Path(scratch, "unbroken"), data=(train, test))

@@ -10,6 +10,9 @@ python -m ff_jax.main --config=configs/ff.py [--workdir=DIR] [--config.FIELD=VAL
 --check               Checks the config's rule for common faults, and keeps no run.
 --verify=DIR          Reruns a finished run in a scratch folder, and says whether it agrees.
 --import=MODULE       Loads a module or .py file that defines parts of your own.
+--devices=N           Splits each batch over N devices of this host. On a CPU, N are made.
+--coordinator=HOST:PORT --processes=N --process_id=I [--bind=HOST:PORT]
+                      Trains with N processes. Process 0 listens at that address, and writes.
 """
 
 from pathlib import Path
@@ -23,6 +26,8 @@ from ff_jax.config import sections
 from ff_jax.config.resolve import Overrides
 from ff_jax.store.metrics import describe
 from ff_jax.store.run_folder import RunFolder
+from ff_jax.training import hosts
+from ff_jax.training.batching import use_cpu_devices
 from ff_jax.verification import environment_changes
 
 FLAGS = command.training_flags()
@@ -30,6 +35,11 @@ flags.DEFINE_string("config", None, "What to train.", flag_values=FLAGS)
 flags.DEFINE_string("verify", None, "A run to reproduce.", flag_values=FLAGS)
 flags.DEFINE_bool("check", False, "Check the rule.", flag_values=FLAGS)
 flags.DEFINE_bool("print_config", False, "List the fields.", flag_values=FLAGS)
+flags.DEFINE_integer("devices", 1, "Per host.", lower_bound=1, upper_bound=256, flag_values=FLAGS)
+flags.DEFINE_string("coordinator", None, "Process 0's address.", flag_values=FLAGS)
+flags.DEFINE_string("bind", None, "Where process 0 listens.", flag_values=FLAGS)
+flags.DEFINE_integer("processes", None, "How many.", lower_bound=1, flag_values=FLAGS)
+flags.DEFINE_integer("process_id", None, "Which this is.", flag_values=FLAGS)
 
 
 def main(overrides: Overrides, console: Console) -> int:
@@ -46,15 +56,29 @@ def main(overrides: Overrides, console: Console) -> int:
         checks = ff_jax.check_rule(config)
         console.note("\n".join(f"{'ok    ' if ok else 'FAILED'} {name}" for name, ok in checks))
         return int(not all(check.passed for check in checks))
+    _claim_devices()
     origin = RunFolder(Path(FLAGS.config).parent)
     if FLAGS.config.endswith("config.json") and origin.holds_run:
         changes = "; ".join(environment_changes(origin)) or "nothing"
         console.note(f"What differs from the environment of {origin.path}: {changes}.")
-    run = ff_jax.train(config, FLAGS.workdir, monitor=console)
+    run = ff_jax.train(config, FLAGS.workdir, monitor=console, devices=FLAGS.devices)
+    if not hosts.is_leader():
+        return 0
     if config.data.source == "xor" and config.data.targets != "real":
         _show_truth_table(run, console)
     console.note(f"Result: {describe(run.result)}\nFolder: {run.workdir}")
     return 0
+
+
+def _claim_devices() -> None:
+    use_cpu_devices(FLAGS.devices)
+    group = FLAGS.coordinator, FLAGS.processes, FLAGS.process_id
+    if None not in group:
+        ff_jax.join_hosts(*group, FLAGS.bind)
+    elif any(value is not None for value in (*group, FLAGS.bind)):
+        raise ff_jax.InputError(
+            "Several hosts need --coordinator, --processes and --process_id. Give all three."
+        )
 
 
 def _verify(overrides: Overrides, console: Console) -> int:

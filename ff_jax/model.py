@@ -13,8 +13,8 @@ from ff_jax.data.targets import class_names
 from ff_jax.errors import InputError
 from ff_jax.rules.rule import Prediction
 from ff_jax.store import arrays, model_file
+from ff_jax.training import compiling
 from ff_jax.training.evaluate import EVALUATION_BATCH
-from ff_jax.training.placement import COMPILER_OPTIONS
 from ff_jax.training.step import predict_step
 
 
@@ -58,7 +58,7 @@ class Model:
         return 100 * float(np.mean(predicted.astype(str) != names))
 
     def activities(self, inputs: ArrayLike) -> dict[str, np.ndarray]:
-        """[n, width] for each hidden layer."""
+        """[n, units] for each hidden layer. A convolution's are in row, column, channel order."""
         activities: dict[str, np.ndarray] = self._in_batches(_activities, inputs)
         return activities
 
@@ -67,11 +67,12 @@ class Model:
         self._check_shape(inputs)
         inputs = inputs.reshape(len(inputs), -1)
         # One batch shape means one compilation, and the same rounding as the run's evaluation.
+        compiled = compiling.jit(function, compiling.has_large_layers(self._state.learner))
         pieces = []
         for start in range(0, len(inputs), EVALUATION_BATCH):
             batch = self._stored(inputs[start : start + EVALUATION_BATCH])
             padded = np.pad(batch, [(0, EVALUATION_BATCH - len(batch)), (0, 0)])
-            pieces.append(function(self._state, padded))
+            pieces.append(compiled(self._state, padded))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(inputs)], *pieces)
 
     def _check_shape(self, inputs: np.ndarray) -> None:
@@ -110,11 +111,8 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def _only(field: str) -> Callable[..., Any]:
-    """Compiles prediction for one field of `Prediction`, so XLA drops the work for the others."""
-    place = Prediction._fields.index(field)
-    return jax.jit(
-        lambda state, inputs: predict_step(state, inputs)[place], compiler_options=COMPILER_OPTIONS
-    )
+    """Prediction of one field of `Prediction`, so that XLA drops the work for the others."""
+    return lambda state, inputs: getattr(predict_step(state, inputs), field)
 
 
 _scores, _layer_scores, _activities = map(_only, Prediction._fields)

@@ -29,3 +29,13 @@ def fold_in_each(key: jax.Array, numbers: jax.Array) -> jax.Array:
 def integers(key: jax.Array, shape: tuple[int, ...], count: int) -> jax.Array:
     """Uniform integers in [0, count), at a third of `randint`'s cost and a bias of count / 2^32."""
     return (jax.random.bits(key, shape, jnp.uint32) % count).astype(jnp.int32)
+
+
+def dropout(x: jax.Array, rate: float | None, key: jax.Array | None) -> jax.Array:
+    """Zeroes a share of x [..., batch, units]. None for the rate or the key is off.
+
+    The leading axes share one mask, so a positive and its negative lose the same units.
+    """
+    if key is None or rate is None:
+        return x
+    return jnp.where(jax.random.bernoulli(key, 1 - rate, x.shape[-2:]), x / (1 - rate), 0)

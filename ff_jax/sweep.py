@@ -23,7 +23,7 @@ from ff_jax.config.resolve import Overrides, read_tree, resolve
 from ff_jax.errors import Diverged, InputError
 from ff_jax.sweeps import grid
 from ff_jax.sweeps.many import Sweep
-from ff_jax.training.placement import use_all_cores
+from ff_jax.training.batching import use_all_cores
 
 FLAGS = command.training_flags()
 flags.DEFINE_multi_string("config", [], "What to train.", flag_values=FLAGS)

@@ -17,7 +17,7 @@ from ff_jax.runner.monitor import Monitor
 from ff_jax.store import provenance
 from ff_jax.store.metrics import Row
 from ff_jax.store.run_folder import RunFolder
-from ff_jax.training.placement import Batching
+from ff_jax.training.batching import Batching
 
 # Rounding differences grow as training goes on, up to about the gap between two seeds.
 _RELATIVE, _ABSOLUTE, _POINTS = 0.05, 1e-4, 0.5

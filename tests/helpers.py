@@ -83,11 +83,13 @@ def small(source, **changes):
 def shrunk(preset, **changes):
     """A preset at its own depth, with narrow layers of unequal widths."""
     config = ff_jax.resolve(preset)
-    widths = (40, 9, 12, 11)[: len(config.model.widths)]
+    sizes = {"model.widths": (40, 9, 12, 11)[: len(config.model.widths)]}
+    if isinstance(config.model, ff_jax.ConvNet):
+        sizes["model.channels"] = tuple(np.resize((6, 3, 9), len(config.model.channels)))
     return ff_jax.resolve(
         config,
         {
-            "model.widths": widths,
+            **sizes,
             "data.validation": 0,
             "min_epoch_examples": 1,
             "augment.min_side": 0,

@@ -61,7 +61,7 @@ def exported_epoch(config, platform):
 
 
 def products(module):
-    found = re.findall(r"stablehlo\.dot_general .*", module)
+    found = re.findall(r"stablehlo\.(?:dot_general |convolution\().*", module)
     assert found
     return found
 
@@ -70,7 +70,7 @@ def products(module):
 @pytest.mark.parametrize("preset", preset_names())
 def test_every_presets_epoch_lowers_with_true_float32_products(preset, platform):
     module = exported_epoch(shrunk(preset), platform)
-    assert all("HIGHEST, HIGHEST" in product for product in products(module))
+    assert all(product.count("HIGHEST") == 2 for product in products(module))
 
 
 @pytest.mark.parametrize(

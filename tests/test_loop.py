@@ -8,7 +8,7 @@ from helpers import StopAfter, arrays, command, untimed
 
 import ff_jax
 from ff_jax.runner import rounds
-from ff_jax.training.placement import Batching
+from ff_jax.training.batching import Batching
 
 
 def numbered(count):
@@ -37,7 +37,7 @@ def test_each_epoch_shows_every_example_once_in_a_new_order(count, batch_size):
 def test_runs_side_by_side_get_the_draws_that_they_get_alone(method, monkeypatch):
     configs = [spy_config(batch_size=10, seed=seed) for seed in (0, 1, 2**31 - 1)]
     alone = [ff_jax.train(config, data=numbered(2503)).model.running for config in configs]
-    monkeypatch.setattr(rounds, "choose_batching", lambda *_: Batching(1, 2, method))
+    monkeypatch.setattr(rounds, "side_by_side", lambda *_: Batching(1, 2, method))
     runs = ff_jax.train_many(configs, "sweep", data=numbered(2503))
     jax.tree.map(np.testing.assert_array_equal, [run.model.running for run in runs], alone)
     assert alone[0]["ids"].tolist() != alone[1]["ids"].tolist()

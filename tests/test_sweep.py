@@ -12,7 +12,7 @@ from helpers import ROOT, StopAfter, command, finish, small, small_flags, snapsh
 
 import ff_jax
 from ff_jax.sweeps import grid
-from ff_jax.training.placement import Batching, choose_batching
+from ff_jax.training.batching import Batching, side_by_side
 
 
 def summary(folder="sweep"):
@@ -150,7 +150,7 @@ def test_xor_is_solved_for_at_least_99_of_100_seeds():
 def test_accelerators_take_even_rounds_that_fit(monkeypatch, runs, fit, at_once, expected):
     monkeypatch.setattr(jax, "local_device_count", lambda: 4)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert choose_batching(runs, fit, at_once) == Batching(*expected, "vmap")
+    assert side_by_side(runs, fit, at_once) == Batching(*expected, "vmap")
 
 
 def test_two_killed_shards_restart_and_give_one_complete_summary():

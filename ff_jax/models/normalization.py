@@ -8,10 +8,16 @@ import jax.numpy as jnp
 # `rms` scales to mean square 1. `layer` subtracts the mean first.
 Normalization = Literal["rms", "layer"]
 
+# It goes inside the root, so a blank input has a finite gradient.
+_EPSILON = 1e-12
+
+
+def root(mean_square: jax.Array) -> jax.Array:
+    return jnp.sqrt(mean_square + _EPSILON)
+
 
 def inverse_root(mean_square: jax.Array) -> jax.Array:
-    # The epsilon is inside the root, so a blank input has a finite gradient.
-    return jax.lax.rsqrt(mean_square + 1e-12)
+    return jax.lax.rsqrt(mean_square + _EPSILON)
 
 
 def normalize(x: jax.Array, how: Normalization | None = "rms") -> jax.Array:

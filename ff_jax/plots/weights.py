@@ -11,13 +11,20 @@ _COLUMNS, _MOST_UNITS, _MOST_NAMED_FEATURES = 12, 48, 40
 
 def filters(kernel: np.ndarray, task: Task, hidden_prefix: int = 0) -> Figure:
     """The units of largest norm. The first `hidden_prefix` inputs, a label, are blanked."""
-    units = kernel.T * (np.arange(len(kernel)) >= hidden_prefix)
-    units = units[np.argsort(-np.linalg.norm(units, axis=1))[:_MOST_UNITS]]
-    return _as_images(units, task) if task.has_images else _as_matrix(units, task)
+    units = _largest(kernel.T * (np.arange(len(kernel)) >= hidden_prefix))
+    return _as_images(units, task.input_shape) if task.has_images else _as_matrix(units, task)
 
 
-def _as_images(units: np.ndarray, task: Task) -> Figure:
-    height, width, channels = task.input_shape
+def conv_filters(kernel: np.ndarray) -> Figure:
+    return _as_images(_largest(kernel.reshape(-1, kernel.shape[-1]).T), kernel.shape[:-1])
+
+
+def _largest(units: np.ndarray) -> np.ndarray:
+    return units[np.argsort(-np.linalg.norm(units, axis=1))[:_MOST_UNITS]]
+
+
+def _as_images(units: np.ndarray, image_shape: tuple[int, ...]) -> Figure:
+    height, width, channels = image_shape
     reach = np.quantile(np.abs(units), 0.995, axis=1, keepdims=True)
     tiles = np.clip(units / np.maximum(reach, 1e-12), -1, 1).reshape(-1, height, width, channels)
     tiles = tiles if channels == 3 else tiles.mean(-1, keepdims=True)

@@ -55,9 +55,13 @@ def fill(page: Page, folder: RunFolder, data: Arrays | None) -> list[str]:
 def _add_filters(page: Page, model: Model) -> None:
     first = model.params.get("layer_0")
     if isinstance(first, dict) and "kernel" in first:
-        has_label = any(isinstance(part, FirstPixels) for part in walk(model.config))
-        figure = weights.filters(first["kernel"], model.task, model.task.outputs * has_label)
-        caption = "The units of largest norm." + " The label's pixels are blanked." * has_label
+        kernel, caption = first["kernel"], "The units of largest norm."
+        if kernel.ndim == 4:
+            figure = weights.conv_filters(kernel)
+        else:
+            has_label = any(isinstance(part, FirstPixels) for part in walk(model.config))
+            figure = weights.filters(kernel, model.task, model.task.outputs * has_label)
+            caption += " The label's pixels are blanked." * has_label
         page.figure("filters", "First-layer filters", caption, figure)
 
 

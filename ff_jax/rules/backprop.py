@@ -10,7 +10,7 @@ from ff_jax.data.dataset import Batch
 from ff_jax.errors import InputError
 from ff_jax.models.activations import ACTIVATIONS, Activation
 from ff_jax.models.dense import Dense
-from ff_jax.models.mlp import Network, Params
+from ff_jax.models.network import Network, Params
 from ff_jax.models.normalization import Normalization, normalize
 from ff_jax.rules.rule import Losses, Prediction, Rule
 
@@ -83,7 +83,7 @@ class Backprop(Rule):
         x, activities = inputs.reshape(len(inputs), -1), {}
         for depth, (name, layer) in enumerate(net.layers(params).items(), 1):
             activities[name] = layer(x)
-            x = net.drop(normalize(activities[name], self.normalization), key, depth)
+            x = net.drop(normalize(layer.pool(activities[name]), self.normalization), key, depth)
         return self._output(net).using(params["output"]).linear(x), activities
 
     def _outputs(self, z: jax.Array) -> jax.Array:

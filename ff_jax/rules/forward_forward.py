@@ -8,7 +8,8 @@ import optax
 
 from ff_jax.data.dataset import Batch
 from ff_jax.errors import InputError
-from ff_jax.models.mlp import Network, Params
+from ff_jax.models.block import Block
+from ff_jax.models.network import Network, Params
 from ff_jax.models.normalization import Normalization, normalize
 from ff_jax.part import Positive
 from ff_jax.rules import scoring
@@ -58,16 +59,21 @@ class ForwardForward(Rule):
                 "and wrong labels as negatives. Use rule.readout=predicts."
             )
 
+    @property
+    def tries_every_label(self) -> bool:
+        return self.negatives.relabels
+
     def init(self, net: Network, key: jax.Array) -> tuple[Params, Any]:
         scoring.check_layers_and_classes(net, self)
         params, blocks = net.init(key), net.blocks
-        scored_units = sum(blocks[name].width for name in scoring.chosen(net, self.score_layers))
+        sizes = dict(zip(blocks, net.sizes[1:], strict=True))
+        scored_units = sum(sizes[name] for name in scoring.chosen(net, self.score_layers))
         if self.label:
             label_key = jax.random.fold_in(key, len(blocks))
-            params["layer_0"] |= self.label.init(net.task, net.model.widths[0], label_key)
+            params["layer_0"] |= self.label.init(net.task, blocks["layer_0"].units, label_key)
         if self.readout:
             params["readout"] = {"kernel": jnp.zeros((scored_units, net.task.outputs))}
-        means = self.peer and {name: self.peer.init(block.width) for name, block in blocks.items()}
+        means = self.peer and {name: self.peer.init(block.units) for name, block in blocks.items()}
         return params, means
 
     def loss(
@@ -141,14 +147,14 @@ class ForwardForward(Rule):
         self, net: Network, params: Params, z: jax.Array, key: jax.Array | None = None
     ) -> dict[str, _Activity]:
         """Every layer, with no gradient from one to the next. A key turns dropout on."""
-        (name, first), *upper = net.layers(params).items()
-        h = first.activate(z)
-        layers = {name: _Activity(z, h)}
-        for depth, (name, layer) in enumerate(upper, 1):
-            passed_on = normalize(jax.lax.stop_gradient(h), self.normalization)
-            z = layer.linear(net.drop(passed_on, key, depth))
-            h = layer.activate(z)
-            layers[name] = _Activity(z, h)
+        layers: dict[str, _Activity] = {}
+        blocks = net.layers(params)
+        for depth, (name, layer) in enumerate(blocks.items()):
+            if layers:
+                below = f"layer_{depth - 1}"
+                passed_on = self._passed_on(blocks[below], layers[below].h)
+                z = layer.linear(net.drop(passed_on, key, depth))
+            layers[name] = _Activity(z, layer.activate(z))
         return layers
 
     def _under(
@@ -165,6 +171,9 @@ class ForwardForward(Rule):
     def _read_out(
         self, net: Network, params: Params, activities: dict[str, jax.Array]
     ) -> jax.Array:
-        names = scoring.chosen(net, self.score_layers)
-        features = jnp.hstack([normalize(activities[name], self.normalization) for name in names])
-        return jax.lax.stop_gradient(features) @ params["readout"]["kernel"]
+        blocks, names = net.blocks, scoring.chosen(net, self.score_layers)
+        features = jnp.hstack([self._passed_on(blocks[name], activities[name]) for name in names])
+        return features @ params["readout"]["kernel"]
+
+    def _passed_on(self, block: Block, h: jax.Array) -> jax.Array:
+        return normalize(block.pool(jax.lax.stop_gradient(h)), self.normalization)

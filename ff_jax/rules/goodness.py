@@ -19,6 +19,13 @@ class MeanSquare(Goodness):
         return jnp.mean(activities**2, axis=-1)
 
 
+class MeanActivity(Goodness):
+    """goodness = mean(h), as in DeeperForward (ICLR 2025)."""
+
+    def __call__(self, activities: jax.Array) -> jax.Array:
+        return jnp.mean(activities, axis=-1)
+
+
 class SumSquare(Goodness):
     """goodness = sum(h^2 - offset). Hinton's offset of 1 makes the width the threshold."""
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from ff_jax.data.dataset import Task
 from ff_jax.errors import InputError
-from ff_jax.models.dense import Dense
+from ff_jax.models.block import Block
 from ff_jax.models.normalization import inverse_root, normalize
 from ff_jax.part import Part, Positive
 
@@ -19,7 +19,7 @@ class LabelInput(Part):
         return {}
 
     def __call__(
-        self, task: Task, layer: Dense, weights: Any, inputs: jax.Array, codes: jax.Array
+        self, task: Task, layer: Block, weights: Any, inputs: jax.Array, codes: jax.Array
     ) -> jax.Array:
         """The first layer's pre-activations for each input under k labels.
 
@@ -47,7 +47,7 @@ class FirstPixels(LabelInput):
         return {}
 
     def __call__(
-        self, task: Task, layer: Dense, weights: Any, inputs: jax.Array, codes: jax.Array
+        self, task: Task, layer: Block, weights: Any, inputs: jax.Array, codes: jax.Array
     ) -> jax.Array:
         on = task.high if self.on is None else self.on
         off = task.low if self.off is None else self.off
@@ -72,7 +72,7 @@ class LabelVectors(LabelInput):
         return {"labels": self.initial_std * jax.random.normal(key, (task.outputs, width))}
 
     def __call__(
-        self, task: Task, layer: Dense, weights: Any, inputs: jax.Array, codes: jax.Array
+        self, task: Task, layer: Block, weights: Any, inputs: jax.Array, codes: jax.Array
     ) -> jax.Array:
         z = layer.linear(normalize(inputs) if self.normalize else inputs)
         # A product, not a gather, whose gradient a GPU would add up in any order.

@@ -1,57 +1,85 @@
 """A cross-entropy per layer, with no negative pass."""
 
-from typing import Any
+from typing import Any, Literal
 
 import jax
+import jax.numpy as jnp
 import optax
 
 from ff_jax.data.dataset import Batch
-from ff_jax.models.mlp import Network, Params
-from ff_jax.models.normalization import Normalization, normalize
+from ff_jax.models.network import Network, Params
+from ff_jax.models.normalization import Normalization
 from ff_jax.rules import scoring
 from ff_jax.rules.heads import AllLabels, Head
-from ff_jax.rules.rule import Losses, Prediction, Rule
+from ff_jax.rules.rule import Losses, MeanOver, Prediction, Rule
 
 
 class LocalScores(Rule):
     """Each layer's `head` scores every class, and its cross-entropy trains that layer alone.
 
-    What a layer passes on holds no label. Prediction adds the scores of `score_layers`.
+    What a layer passes on holds no label. Prediction adds the scores of `score_layers`, or with
+    "validated" those of the adjacent layers that err least on the validation data.
     """
 
     head: Head = AllLabels()
     normalization: Normalization | None = "layer"
-    score_layers: scoring.Layers = "all"
+    score_layers: scoring.Layers | Literal["validated"] = "all"
 
-    def init(self, net: Network, key: jax.Array) -> tuple[Params, None]:
+    @property
+    def tries_every_label(self) -> bool:
+        return isinstance(self.head, AllLabels)
+
+    @property
+    def needs_validation(self) -> bool:
+        return self.score_layers == "validated"
+
+    def init(self, net: Network, key: jax.Array) -> tuple[Params, Any]:
         scoring.check_layers_and_classes(net, self)
-        scoring.chosen(net, self.score_layers)
-        params = net.init(key)
+        params, running = net.init(key), dict[str, Any]()
         for i, (name, block) in enumerate(net.blocks.items(), len(params)):
-            params[name] |= self.head.init(
-                net.task.outputs, block.width, jax.random.fold_in(key, i)
-            )
-        return params, None
+            weights = self.head.init(net.task.outputs, block, jax.random.fold_in(key, i))
+            if self.head.is_learned:
+                params[name] |= weights
+            else:
+                running[name] = weights
+        if self.score_layers == "validated":
+            running["scored"] = jnp.ones(len(params), bool)
+        else:
+            scoring.chosen(net, self.score_layers)
+        return params, running
 
     def loss(
         self, net: Network, params: Params, running: Any, batch: Batch, key: jax.Array
     ) -> Losses:
-        logits = self._climb(net, params, batch.inputs, key).layer_scores
+        logits, _ = self._climb(net, params, running, batch.inputs, key)
         targets = jax.nn.one_hot(batch.targets, net.task.outputs)
-        return Losses(
-            {k: optax.softmax_cross_entropy(v, targets).mean() for k, v in logits.items()}
-        )
+        losses = {k: optax.softmax_cross_entropy(v, targets).mean() for k, v in logits.items()}
+        return Losses(losses, running)
 
     def predict(self, net: Network, params: Params, running: Any, inputs: jax.Array) -> Prediction:
-        return self._climb(net, params, inputs, None)
+        logits, activities = self._climb(net, params, running, inputs, None)
+        if self.score_layers == "validated":
+            scores = jnp.sum(scoring.stacked(net, logits), axis=-1, where=running["scored"])
+        else:
+            scores = scoring.total(net, self.score_layers, logits)
+        return Prediction(scores, logits, activities)
+
+    def validate(self, net: Network, running: Any, mean_over: MeanOver) -> Any:
+        return running | {"scored": scoring.best_range(net, mean_over)}
 
     def _climb(
-        self, net: Network, params: Params, inputs: jax.Array, key: jax.Array | None
-    ) -> Prediction:
+        self, net: Network, params: Params, running: Any, inputs: jax.Array, key: jax.Array | None
+    ) -> tuple[dict[str, jax.Array], dict[str, jax.Array]]:
+        """Each layer's logits and activities. A key turns dropout on."""
         x, logits, activities = inputs.reshape(len(inputs), -1), {}, {}
+        classes = net.task.outputs
         for depth, (name, layer) in enumerate(net.layers(params).items(), 1):
-            z = layer.linear(x)
-            logits[name], activities[name] = self.head(layer, params[name], z), layer.activate(z)
-            passed_on = normalize(jax.lax.stop_gradient(activities[name]), self.normalization)
-            x = net.drop(passed_on, key, depth)
-        return Prediction(scoring.total(net, self.score_layers, logits), logits, activities)
+            z, weights = layer.linear(x), params[name] | running.get(name, {})
+            head_key = None if key is None else jax.random.fold_in(key, depth)
+            logits[name] = self.head(classes, layer, weights, z, head_key)
+            activities[name] = layer.activate(z)
+            pooled = layer.pool(jax.lax.stop_gradient(activities[name]))
+            x = net.drop(
+                self.head.normalize(classes, layer, pooled, self.normalization), key, depth
+            )
+        return logits, activities

@@ -8,8 +8,9 @@ from msgspec import Meta
 
 from ff_jax.data.dataset import Batch
 from ff_jax.errors import InputError
+from ff_jax.models.block import Block
 from ff_jax.models.dense import Dense
-from ff_jax.models.mlp import Network, Params
+from ff_jax.models.network import Network, Params
 from ff_jax.models.normalization import normalize
 from ff_jax.part import Fraction
 from ff_jax.rules import scoring
@@ -47,6 +48,10 @@ class Recurrent(Rule):
             raise InputError(
                 "negatives.type must give wrong labels. Use UniformLabel or HardLabel."
             )
+
+    @property
+    def tries_every_label(self) -> bool:
+        return True
 
     def init(self, net: Network, key: jax.Array) -> tuple[Params, None]:
         scoring.check_layers_and_classes(net, self)
@@ -87,9 +92,9 @@ class Recurrent(Rule):
         return Prediction(scores, goodness, activities)
 
     def _top_down(self, net: Network) -> dict[str, Dense]:
-        above = (*net.model.widths[1:], net.task.outputs)
+        above = (*net.sizes[2:], net.task.outputs)
         return {
-            name: Dense(inputs, block.width, initial=net.model.init, use_bias=False)
+            name: Dense(inputs, block.units, initial=net.model.init, use_bias=False)
             for inputs, (name, block) in zip(above, net.blocks.items(), strict=True)
         }
 
@@ -110,7 +115,8 @@ class Recurrent(Rule):
         tops = [block.using(params[n]["top_down"]) for n, block in self._top_down(net).items()]
 
         def sent(states: list[jax.Array], i: int) -> jax.Array:
-            return net.drop(normalize(jax.lax.stop_gradient(states[i])), key, i + 1)
+            pooled = layers[i].pool(jax.lax.stop_gradient(states[i]))
+            return net.drop(normalize(pooled), key, i + 1)
 
         # What the clamped ends send never changes.
         from_input = layers[0].linear(normalize(inputs.reshape(*inputs.shape[:2], -1)))
@@ -122,8 +128,8 @@ class Recurrent(Rule):
         history = []
         for _ in range(kept[1]):
             signals = [sent(states, i) for i in range(len(states))]
-            upward = [from_input, *map(Dense.linear, layers[1:], signals)]
-            downward = [*map(Dense.linear, tops, signals[1:]), from_label]
+            upward = [from_input, *map(Block.linear, layers[1:], signals)]
+            downward = [*map(Block.linear, tops, signals[1:]), from_label]
             states = [
                 self.damping * jax.lax.stop_gradient(old)
                 + (1 - self.damping) * layer.activate(up + down)

@@ -1,12 +1,12 @@
 """What every learning rule provides."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import jax
 
 from ff_jax.data.dataset import Batch
-from ff_jax.models.mlp import Network, Params
+from ff_jax.models.network import Network, Params
 from ff_jax.part import Part
 
 
@@ -19,11 +19,15 @@ class Losses(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """Scores are [batch, outputs]; the highest names the class. Activities are [batch, width]."""
+    """Scores are [batch, outputs]; the highest names the class. Activities are [batch, units]."""
 
     scores: jax.Array
     layer_scores: Mapping[str, jax.Array] = {}
     activities: Mapping[str, jax.Array] = {}
+
+
+# Averages a function (prediction, targets) -> [batch, ...] over a set of examples.
+MeanOver = Callable[[Callable[[Prediction, jax.Array], Any]], Any]
 
 
 class Rule(Part):
@@ -48,3 +52,17 @@ class Rule(Part):
     def predict(self, net: Network, params: Params, running: Any, inputs: jax.Array) -> Prediction:
         """An example's prediction must not depend on the others in its batch."""
         raise NotImplementedError
+
+    @property
+    def tries_every_label(self) -> bool:
+        """Whether prediction holds each layer's activities once per class, which takes memory."""
+        return False
+
+    @property
+    def needs_validation(self) -> bool:
+        """Whether to call `validate` before each evaluation."""
+        return False
+
+    def validate(self, net: Network, running: Any, mean_over: MeanOver) -> Any:
+        """Returns the running state, with what only prediction uses chosen on validation data."""
+        return running

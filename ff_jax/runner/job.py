@@ -4,15 +4,16 @@ import dataclasses
 from collections.abc import Hashable, Iterator, Sequence
 
 import jax
+import numpy as np
 
 from ff_jax.data.dataset import Dataset
 from ff_jax.data.prepare import load_dataset
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.data.settings import Data
 from ff_jax.data.sources import ARRAYS
-from ff_jax.training import preflight
+from ff_jax.training import loop, preflight
 from ff_jax.training.settings import Config
-from ff_jax.training.step import Learner
+from ff_jax.training.step import Learner, initial_state
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,8 +32,18 @@ class Job:
         """Equal for jobs that can train side by side."""
         return self.dataset, jax.tree.structure(self.learner)
 
+    def first_progress(self, shapes_only: bool = False) -> loop.Progress:
+        seed = np.int32(self.config.seed)
+        state = preflight.state_shapes(self.learner)
+        sums = dict.fromkeys(loop.step_metrics(state, self.dataset.train), np.float32(0))
+        if not shapes_only:
+            state = jax.device_get(initial_state(self.learner, seed))._replace(learner=self.learner)
+        return loop.Progress(state, seed, np.int32(0), sums)  # type: ignore[arg-type]
 
-def prepare(configs: Sequence[Config], arrays: Arrays | None = None) -> Iterator[Job]:
+
+def prepare(
+    configs: Sequence[Config], arrays: Arrays | None = None, shares: int = 1
+) -> Iterator[Job]:
     """Loads each data set once, and checks each config against its data and the device."""
     datasets: dict[Data, Dataset] = {}
     for config in configs:
@@ -42,4 +53,4 @@ def prepare(configs: Sequence[Config], arrays: Arrays | None = None) -> Iterator
             datasets[config.data] = load_dataset(config.data, arrays)
         dataset = datasets[config.data]
         learner = Learner.of(config, dataset.task, dataset.sizes["train"])
-        yield Job(config, dataset, learner, preflight.check(learner, dataset))
+        yield Job(config, dataset, learner, preflight.check(learner, dataset, shares))

@@ -3,7 +3,6 @@
 import time
 from typing import Any
 
-import jax
 import numpy as np
 
 from ff_jax import files
@@ -14,10 +13,8 @@ from ff_jax.store import arrays, checkpoint, model_file, provenance
 from ff_jax.store.checkpoint import Checkpoint
 from ff_jax.store.metrics import Row
 from ff_jax.store.run_folder import RunFolder
-from ff_jax.training import loop, preflight
+from ff_jax.training.batching import Batching
 from ff_jax.training.loop import Progress
-from ff_jax.training.placement import Batching
-from ff_jax.training.step import initial_state
 
 _CHECKPOINT = "checkpoint.msgpack"
 
@@ -106,14 +103,10 @@ class Recorder:
         self.monitor.ended(self.folder)
 
     def _restore(self) -> Progress:
-        learner, seed = self.job.learner, np.int32(self.job.config.seed)
-        shapes = preflight.state_shapes(learner)
-        sums = dict.fromkeys(loop.step_metrics(shapes, self.job.dataset.train), np.float32(0))
-        progress = Progress(shapes, seed, np.int32(0), sums)  # type: ignore[arg-type]
         if not (self.folder / _CHECKPOINT).exists():
-            state = jax.device_get(initial_state(learner, seed))
-            return progress._replace(state=state._replace(learner=learner))
-        progress, self._rows, seconds = checkpoint.read(self.folder / _CHECKPOINT, progress)
+            return self.job.first_progress()
+        shapes = self.job.first_progress(shapes_only=True)
+        progress, self._rows, seconds = checkpoint.read(self.folder / _CHECKPOINT, shapes)
         self.position = int(progress.position)
         self._began -= seconds
         return progress

@@ -11,15 +11,16 @@ from ff_jax.runner.monitor import Monitor
 from ff_jax.runner.recorder import Recorder
 from ff_jax.store.run_folder import RunFolder
 from ff_jax.training import pace
+from ff_jax.training.batching import Batching, side_by_side
 from ff_jax.training.loop import Progress
-from ff_jax.training.placement import Placement, choose_batching, unstack
+from ff_jax.training.placement import Placement, unstack
 
 # Models that are slow to write are saved less often, to keep saving below this share of the time.
 _SAVING_SHARE = 0.1
 
 
 def train_jobs(
-    jobs: Mapping[RunFolder, Job], monitor: Monitor, at_once: int | None = None, draw: bool = False
+    jobs: Mapping[RunFolder, Job], monitor: Monitor, at_once: int | None = None
 ) -> Iterator[None]:
     """Yields after each round. At the end, each folder's status is `finished` or `failed`."""
     groups: dict[Hashable, list[RunFolder]] = collections.defaultdict(list)
@@ -28,22 +29,34 @@ def train_jobs(
     monitor.expect(list(jobs), sum(job.config.epochs for job in jobs.values()))
     for folders in groups.values():
         first = jobs[folders[0]]
-        batching = choose_batching(len(folders), first.footprint.runs_per_device, at_once)
+        batching = side_by_side(len(folders), first.footprint.runs_per_device, at_once)
         placement = Placement(first.dataset.splits, batching)
         for start in range(0, len(folders), batching.runs):
-            if monitor.should_stop():
-                raise Interrupted
-            with contextlib.ExitStack() as locks:
-                recorders = []
-                for folder in folders[start : start + batching.runs]:
-                    locks.enter_context(folder.locked())
-                    # Another process may have used the folder since it was first looked at.
-                    job = jobs[folder]
-                    if folder.status_for(job.config, job.dataset.checksum) != "finished":
-                        recorders.append(Recorder(job, folder, monitor))
-                if recorders:
-                    _Round(recorders, placement, monitor).run(draw)
+            in_round = {folder: jobs[folder] for folder in folders[start : start + batching.runs]}
+            _train_round(in_round, placement, monitor, draw=False)
             yield
+
+
+def train_job(folder: RunFolder, job: Job, monitor: Monitor, batching: Batching) -> None:
+    """The same for one run, whose curves are drawn at the end."""
+    monitor.expect([folder], job.config.epochs)
+    _train_round({folder: job}, Placement(job.dataset.splits, batching), monitor, draw=True)
+
+
+def _train_round(
+    jobs: Mapping[RunFolder, Job], placement: Placement, monitor: Monitor, draw: bool
+) -> None:
+    if monitor.should_stop():
+        raise Interrupted
+    with contextlib.ExitStack() as locks:
+        recorders = []
+        for folder, job in jobs.items():
+            locks.enter_context(folder.locked())
+            # Another process may have used the folder since it was first looked at.
+            if folder.status_for(job.config, job.dataset.checksum) != "finished":
+                recorders.append(Recorder(job, folder, monitor))
+        if recorders:
+            _Round(recorders, placement, monitor).run(draw)
 
 
 class _Round:
@@ -84,8 +97,7 @@ class _Round:
     def _advance(self) -> None:
         position, began = self._position, time.monotonic()
         stop = pace.next_stop(self._plan, position, self._blocks_per_second)
-        groups = self._plan.stage_at(position).groups
-        stacked, reports = self._placement.advance(self._stacked, stop, groups)
+        stacked, reports = self._placement.advance(self._stacked, stop)
         self._blocks_per_second = (stop - position) / max(time.monotonic() - began, 1e-6)
         for index, recorder in list(self._live.items()):
             rows, finite = unstack(reports, index)

@@ -17,7 +17,7 @@ import jax
 import numpy as np
 
 from ff_jax.config import compare, sections
-from ff_jax.training.placement import Batching, available_cores
+from ff_jax.training.batching import Batching, available_cores
 
 Environment = dict[str, Any]
 

@@ -1,4 +1,4 @@
-"""Pads hidden kernels to a whole number of vector registers while the loop runs.
+"""Pads dense kernels to a whole number of vector registers while the loop runs.
 
 On a CPU a step at width 128 takes a quarter less time than at 125. The spare columns get no
 gradient and stay zero, and nothing outside the loop sees them.
@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import DictKey
 
+from ff_jax.models.dense import Dense
 from ff_jax.part import is_built_in
 from ff_jax.training.step import TrainState
 
@@ -31,7 +32,8 @@ def _map_kernels(state: TrainState, resize: Callable[[jax.Array, int], jax.Array
     parts = (learner.rule, learner.net.model, learner.optimizer, *learner.group_optimizers.values())
     if not all(is_built_in(type(part)) for part in parts):
         return state  # A user's own code may read the kernels, and expect their true shape.
-    widths = {DictKey(name): block.width for name, block in learner.net.blocks.items()}
+    blocks = learner.net.blocks.items()
+    widths = {DictKey(name): block.width for name, block in blocks if isinstance(block, Dense)}
 
     def visit(path: tuple[object, ...], array: jax.Array) -> jax.Array:
         width = widths.get(path[0], 0)

@@ -1,14 +1,28 @@
 """Measures a model on the held-out examples."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from ff_jax.data.dataset import Batch, Task
-from ff_jax.training.step import Metrics, TrainState, predict_step
+from ff_jax.rules.rule import Prediction
+from ff_jax.training.splitting import split
+from ff_jax.training.step import Metrics, TrainState, matmul_precision, predict_step
 
 EVALUATION_BATCH = 250
+
+
+def validated(state: TrainState, splits: dict[str, Batch]) -> TrainState:
+    """Lets the rule make its choices on the validation data."""
+    net, rule = state.learner.net, state.learner.rule
+    if not rule.needs_validation:
+        return state
+    mean_over = functools.partial(_mean_over, state, splits["validation"])
+    with matmul_precision(state.learner.precision):
+        return state._replace(running=rule.validate(net, state.running, mean_over))
 
 
 def evaluate(state: TrainState, splits: dict[str, Batch]) -> Metrics:
@@ -24,26 +38,40 @@ def evaluate(state: TrainState, splits: dict[str, Batch]) -> Metrics:
     return metrics
 
 
-def _measure(state: TrainState, split: Batch) -> Metrics:
-    task, count = state.learner.net.task, len(split.targets)
+def _measure(state: TrainState, examples: Batch) -> Metrics:
+    task, blocks = state.learner.net.task, state.learner.net.blocks
+
+    def figures(prediction: Prediction, targets: jax.Array) -> tuple[Metrics, Metrics]:
+        found = {"error": _error(task, prediction.scores, targets)}
+        for name, scores in prediction.layer_scores.items():
+            found |= _layer_figures(task, name, scores, targets)
+        fired = {}
+        for name, h in prediction.activities.items():
+            channels = blocks[name].shape[2] if name in blocks else h.shape[1]
+            fired[name] = (h != 0).reshape(len(h), -1, channels).any(1)
+        return found, fired
+
+    means, firing_rates = _mean_over(state, examples, figures)
+    dead = {f"{name}/dead_percent": 100 * (rate == 0).mean() for name, rate in firing_rates.items()}
+    return dict(means) | dead
+
+
+def _mean_over(
+    state: TrainState, examples: Batch, measure: Callable[[Prediction, jax.Array], Any]
+) -> Any:
+    count = len(examples.targets)
     size = min(EVALUATION_BATCH, count)
 
-    def measure_batch(start: jax.Array) -> tuple[Metrics, Metrics]:
+    def sum_batch(start: jax.Array) -> Any:
         # The last batch slides back to fit, and leaves out the examples that it sees again.
         first = jnp.minimum(start, count - size)
-        inputs, targets = (jax.lax.dynamic_slice_in_dim(array, first, size) for array in split)
-        scores, layer_scores, activities = predict_step(state, inputs)
-        figures = {"error": _error(task, scores, targets)}
-        for name, scores in layer_scores.items():
-            figures |= _layer_figures(task, name, scores, targets)
+        inputs, targets = split([jax.lax.dynamic_slice_in_dim(a, first, size) for a in examples])
         is_new = first + jnp.arange(size) >= start
-        sums = {name: jnp.sum(values, where=is_new) for name, values in figures.items()}
-        return sums, {name: (h != 0).any(0) for name, h in activities.items()}
+        values = measure(predict_step(state, inputs), targets)
+        return jax.tree.map(lambda each: jnp.sum(each.T, axis=-1, where=is_new).T, values)
 
-    sums, fired = jax.lax.map(measure_batch, jnp.arange(0, count, size))
-    return {name: values.sum() / count for name, values in sums.items()} | {
-        f"{name}/dead_percent": 100 * (~units.any(0)).mean() for name, units in fired.items()
-    }
+    sums = jax.lax.map(sum_batch, jnp.arange(0, count, size))
+    return jax.tree.map(lambda each: each.sum(0) / count, sums)
 
 
 def _error(task: Task, scores: jax.Array, targets: jax.Array) -> jax.Array:

@@ -13,8 +13,9 @@ from jax import lax
 from ff_jax.data.dataset import Batch
 from ff_jax.randomness import Purpose, fold_in_each, stream
 from ff_jax.training import alignment
-from ff_jax.training.evaluate import evaluate
+from ff_jax.training.evaluate import evaluate, validated
 from ff_jax.training.plan import Groups
+from ff_jax.training.splitting import split
 from ff_jax.training.step import Metrics, TrainState, step
 
 MAX_ROWS = 256
@@ -42,11 +43,12 @@ def advance(
     progress = progress._replace(state=alignment.widen(progress.state))
     logged = step_metrics(progress.state, splits["train"], groups)
 
-    def row(progress: Progress) -> Metrics:
-        return {
+    def row(progress: Progress) -> tuple[Any, Metrics]:
+        state = validated(progress.state, splits)
+        return state.running, {
             "epoch": progress.position // plan.blocks_per_epoch,
             **{name: progress.sums[name] / plan.examples for name in logged},
-            **evaluate(progress.state, splits),
+            **evaluate(state, splits),
         }
 
     def train_to_row(carry: tuple[Progress, Metrics, Any]) -> tuple[Progress, Metrics, Any]:
@@ -58,11 +60,14 @@ def advance(
             lambda progress: _train_in_epoch(progress, splits["train"], pause, groups),
             progress,
         )
-        new = lax.cond(progress.position == due, row, lambda _: blank, progress)
+        running, new = lax.cond(
+            progress.position == due, row, lambda same: (same.state.running, blank), progress
+        )
+        progress = progress._replace(state=progress.state._replace(running=running))
         return progress, {name: rows[name].at[count].set(new[name]) for name in rows}, count + 1
 
     row = jax.jit(row)  # So that it is traced once for its shape and its use.
-    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(row, progress))
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(row, progress)[1])
     rows = {name: jnp.full(MAX_ROWS, zero) for name, zero in blank.items()}
     progress, rows, _ = lax.while_loop(
         lambda carry: carry[0].position < stop, train_to_row, (progress, rows, 0)
@@ -133,14 +138,17 @@ def _take_steps(
     state, sums = carry
     steps, batch_size = indices.shape
     rows = Batch(train.inputs.reshape(len(train.inputs), -1), train.targets)  # Quicker to gather.
-    inputs, targets = rows.take(indices.ravel() % len(train.inputs))
+    numbers = split(indices.ravel())
+    inputs, targets = rows.take(numbers % len(train.inputs))
     inputs = inputs.reshape(-1, *train.inputs.shape[1:])
-    image_keys = fold_in_each(stream(seed, Purpose.AUGMENT, epoch), indices.ravel())
+    image_keys = fold_in_each(stream(seed, Purpose.AUGMENT, epoch), numbers)
     examples = Batch(state.learner.augment(inputs, image_keys), targets)
     batches = jax.tree.map(lambda array: array.reshape(*indices.shape, *array.shape[1:]), examples)
     keys = fold_in_each(stream(seed, Purpose.RULE, epoch), first_step + jnp.arange(steps))
     state, metrics = lax.scan(
-        lambda state, drawn: step(state, *drawn, groups=groups), state, (batches, keys)
+        lambda state, drawn: step(state, *drawn, groups=groups),
+        state,
+        (split(batches, axis=1), keys),
     )
     return state, sums | {name: sums[name] + batch_size * metrics[name].sum() for name in metrics}
 

@@ -28,8 +28,14 @@ class Footprint(NamedTuple):
     runs_per_device: int  # How many such runs fit in one device's memory.
 
 
-def check(learner: Learner, dataset: Dataset) -> Footprint:
+def check(learner: Learner, dataset: Dataset, shares: int = 1) -> Footprint:
+    """`shares` is how many separate memories each batch is split over."""
     learner.augment.check_fit(dataset.task)
+    if learner.rule.needs_validation and "validation" not in dataset.splits:
+        raise InputError(
+            "The rule chooses on validation data (rule.score_layers=validated), but none is held "
+            f"out. Try data.validation={max(dataset.sizes['train'] // 10, 1)}."
+        )
     plan = learner.plan
     if plan.epochs * plan.steps_per_epoch >= 2**30:
         raise InputError(
@@ -39,7 +45,7 @@ def check(learner: Learner, dataset: Dataset) -> Footprint:
     state = state_shapes(learner)
     _check_groups(learner, list(state.params))
     parameters = sum(leaf.size for leaf in jax.tree.leaves(state.params))
-    return Footprint(parameters, _runs_that_fit(learner, state, dataset))
+    return Footprint(parameters, _runs_that_fit(learner, state, dataset, shares))
 
 
 def notes(config: Config, learner: Learner) -> Iterator[str]:
@@ -86,13 +92,14 @@ def _check_groups(learner: Learner, groups: list[str]) -> None:
         raise InputError(f"stages never trains {', '.join(idle)}. Add each group to a stage.")
 
 
-def _runs_that_fit(learner: Learner, state: TrainState, dataset: Dataset) -> int:
-    rows = max(
-        _ACTIVITY_COPIES * learner.plan.batch_size,
-        2 * min(EVALUATION_BATCH, dataset.sizes["test"]) * dataset.task.outputs,
-    )
+def _runs_that_fit(learner: Learner, state: TrainState, dataset: Dataset, shares: int) -> int:
+    labels = dataset.task.outputs if learner.rule.tries_every_label else 1
+    evaluated = 2 * labels * min(EVALUATION_BATCH, dataset.sizes["test"])
+    rows = math.ceil(max(_ACTIVITY_COPIES * learner.plan.batch_size, evaluated) / shares)
     weights = _STATE_COPIES * _bytes((state.params, state.running, state.optimizer_states))
-    per_run, data = weights + 4 * rows * sum(learner.net.sizes), _bytes(dataset.splits)
+    units = [block.units for block in learner.net.blocks.values()]
+    per_run = weights + 4 * rows * (learner.net.sizes[0] + sum(units))
+    data = _bytes(dataset.splits)
     limit = device_bytes()
     if data > limit:
         raise InputError(
@@ -101,7 +108,7 @@ def _runs_that_fit(learner: Learner, state: TrainState, dataset: Dataset) -> int
         )
     if per_run + data > limit:
         raise InputError(
-            f"model.widths={learner.net.model.widths} with batch_size={learner.plan.batch_size} "
+            f"A model of {sum(units):,} hidden units with batch_size={learner.plan.batch_size} "
             f"needs about {_size(per_run)} and the data {_size(data)}, but the device has "
             f"{_size(limit)}. Use a smaller model or batch."
         )

@@ -8,7 +8,7 @@ from msgspec import Meta
 from ff_jax.data.augment import Augment
 from ff_jax.data.settings import Data
 from ff_jax.errors import InputError
-from ff_jax.models.mlp import MLP
+from ff_jax.models.architectures import MLP, Architecture
 from ff_jax.optimizers import Adam, Optimizer
 from ff_jax.part import Count, Natural, Part, Positive
 from ff_jax.rules.forward_forward import ForwardForward
@@ -38,7 +38,7 @@ class Config(Part):
     ] = 1
     data: Data = Data()
     augment: Augment = Augment()
-    model: MLP = MLP()
+    model: Architecture = MLP()
     rule: Rule = ForwardForward()
     optimizer: Optimizer = Adam()
     group_optimizers: dict[str, Optimizer] = dataclasses.field(default_factory=dict)

@@ -11,7 +11,7 @@ import optax
 from ff_jax import randomness
 from ff_jax.data.augment import Augment
 from ff_jax.data.dataset import Batch, Task
-from ff_jax.models.mlp import Network, Params
+from ff_jax.models.network import Network, Params
 from ff_jax.optimizers import Optimizer
 from ff_jax.part import Part
 from ff_jax.rules.rule import Prediction, Rule

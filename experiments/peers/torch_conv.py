@@ -1,0 +1,54 @@
+"""The PyTorch peer of `configs/conv.py`: the same local rule, channels-last, with data in memory.
+
+Usage: python torch_conv.py DATA.npz EPOCHS. Prints a line per epoch. It neither warps nor tests.
+"""
+
+import math
+import sys
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, cross_entropy, layer_norm, max_pool2d
+
+CHANNELS, POOLS, GRID = (1, 32, 64, 64, 128), (2, 1, 2, 1), 7
+
+
+class Layer(nn.Module):
+    def __init__(self, inputs: int, channels: int, pool: int) -> None:
+        super().__init__()
+        self.conv, self.pool = nn.Conv2d(inputs, channels, 3, padding=1), pool
+        self.head = nn.Linear(GRID**2 * channels, 10, bias=False)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits, and what the layer passes on."""
+        h = self.conv(x).relu_()
+        cell = math.ceil(h.shape[-1] / GRID)
+        energy = avg_pool2d(h.square(), cell) if cell > 1 else h.square()
+        logits = self.head((energy + 1e-12).sqrt().permute(0, 2, 3, 1).flatten(1))
+        pooled = max_pool2d(h.detach(), self.pool) if self.pool > 1 else h.detach()
+        stored = pooled.permute(0, 2, 3, 1)  # The order in memory, so nothing is copied.
+        return logits, layer_norm(stored, stored.shape[1:], eps=1e-12).permute(0, 3, 1, 2)
+
+
+def main(path: str, epochs: int) -> None:
+    with np.load(path) as arrays:
+        inputs = torch.from_numpy(arrays["train_inputs"]).reshape(-1, 28, 28, 1).permute(0, 3, 1, 2)
+        targets = torch.from_numpy(arrays["train_targets"]).long()
+    layers = nn.ModuleList(map(Layer, CHANNELS, CHANNELS[1:], POOLS))
+    layers.to(memory_format=torch.channels_last)
+    adam = torch.optim.AdamW(layers.parameters(), 1e-3, weight_decay=0.05, fused=True)
+    for epoch in range(1, epochs + 1):
+        for batch in torch.randperm(len(inputs)).split(128):
+            adam.zero_grad()
+            x, labels = inputs[batch], targets[batch]
+            for layer in layers:
+                logits, x = layer(x)
+                loss = cross_entropy(logits, labels)
+                loss.backward()
+            adam.step()
+        print(f"epoch {epoch} loss {loss.item():.4f}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

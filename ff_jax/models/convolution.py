@@ -1,0 +1,36 @@
+"""Convolution, and its gradient in the one layout that XLA runs fast on a CPU.
+
+Autodiff writes the gradient in other layouts. XLA rearranges those only outside loops, and inside
+one falls back on code that is about 45 times slower.
+"""
+
+import jax
+from jax import lax
+
+Pair = tuple[jax.Array, jax.Array]
+
+
+def convolve(images: jax.Array, kernel: jax.Array) -> jax.Array:
+    """images [n, height, width, in], kernel [odd, odd, in, out] -> [n, height, width, out]."""
+    return lax.platform_dependent(images, kernel, cpu=_on_cpu, default=_same_size)
+
+
+def _slide(images: jax.Array, kernel: jax.Array, margin: int) -> jax.Array:
+    padding, layout = [(margin, margin)] * 2, ("NHWC", "HWIO", "NHWC")
+    return lax.conv_general_dilated(images, kernel, (1, 1), padding, dimension_numbers=layout)
+
+
+def _same_size(images: jax.Array, kernel: jax.Array) -> jax.Array:
+    return _slide(images, kernel, len(kernel) // 2)
+
+
+def _backward(saved: Pair, cotangent: jax.Array) -> Pair:
+    images, kernel = saved
+    for_images = _same_size(cotangent, kernel[::-1, ::-1].swapaxes(2, 3))
+    # The batch takes the channels' place, and the cotangent the kernel's.
+    for_kernel = _slide(images.swapaxes(0, 3), cotangent.transpose(1, 2, 0, 3), len(kernel) // 2)
+    return for_images, for_kernel.transpose(1, 2, 0, 3)
+
+
+_on_cpu = jax.custom_vjp(_same_size)
+_on_cpu.defvjp(lambda *operands: (_same_size(*operands), operands), _backward)

@@ -1,0 +1,97 @@
+"""Keeps the processes of one run in step. Process 0 leads: it alone decides, reads and writes.
+
+Before each call of the loop every process gives one number, and all see all of them. The leader's
+is the position to train to. Any process that ends gives a negative one, so that none is left
+waiting.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from ff_jax.errors import Error, InputError, Interrupted
+
+_LISTENING, _FINISHED, _INTERRUPTED, _FAILED = 0, -1, -2, -3
+
+
+class _EndedElsewhere(Error):
+    """Every process knows of it already."""
+
+
+class _FinishedElsewhere(_EndedElsewhere):
+    pass
+
+
+class _InterruptedElsewhere(_EndedElsewhere, Interrupted):
+    pass
+
+
+def join_hosts(coordinator: str, processes: int, process_id: int, bind: str | None = None) -> None:
+    """Makes this process one of several that train one run. Call it before the first JAX operation.
+
+    `coordinator` is the HOST:PORT of process 0, which listens there or at `bind`, and nowhere else.
+    """
+    for name, address in (("coordinator", coordinator), ("bind", bind or coordinator)):
+        if not (match := re.fullmatch(r"\S+:(\d+)", address)) or not 0 < int(match[1]) < 2**16:
+            raise InputError(f"{name}={address} is not HOST:PORT. Try, say, 127.0.0.1:7000.")
+    if not 0 <= process_id < processes:
+        raise InputError(f"process_id={process_id} is not from 0 to {processes - 1}. Count from 0.")
+    # That service would take over SIGTERM, on which a run has to be saved.
+    jax.config.update("jax_enable_preemption_service", False)
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        process_id,
+        coordinator_bind_address=bind or coordinator,
+        cluster_detection_method="deactivate",  # Detection asks a cloud's metadata address.
+    )
+
+
+def is_leader() -> bool:
+    return jax.process_index() == 0
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """However this block ends in one process, it ends so in all."""
+    try:
+        yield
+    except _FinishedElsewhere:
+        return
+    except _EndedElsewhere:
+        raise
+    except BaseException as error:
+        _gather(_INTERRUPTED if isinstance(error, Interrupted | KeyboardInterrupt) else _FAILED)
+        raise
+    _gather(_FINISHED)
+
+
+def announce(number: int = _LISTENING) -> list[int]:
+    """Gives a number from 0 to 2^31 - 1, and returns each process's."""
+    numbers = _gather(number)
+    if _FAILED in numbers:
+        raise _EndedElsewhere(f"Process {numbers.index(_FAILED)} failed. Its output says why.")
+    if _INTERRUPTED in numbers:
+        raise _InterruptedElsewhere
+    if _FINISHED in numbers:
+        raise _FinishedElsewhere
+    return numbers
+
+
+def from_leader(tree: Any) -> Any:
+    """The leader's arrays. The others give any of the same shapes."""
+    if jax.process_count() == 1:
+        return tree
+    announce()
+    return multihost_utils.broadcast_one_to_all(tree)
+
+
+def _gather(number: int) -> list[int]:
+    if jax.process_count() == 1:
+        return [number]
+    return list(map(int, multihost_utils.process_allgather(np.int32(number))))
