@@ -4,10 +4,16 @@ Autodiff writes the gradient in other layouts. XLA rearranges those only outside
 one falls back on code that is about 45 times slower.
 """
 
+import itertools
+
 import jax
+import jax.numpy as jnp
 from jax import lax
 
 Pair = tuple[jax.Array, jax.Array]
+
+# With as few inputs as a first layer has, one product of shifted copies is the quicker way.
+_MOST_SHIFTED_PLANES = 32
 
 
 def convolve(images: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -24,6 +30,17 @@ def _same_size(images: jax.Array, kernel: jax.Array) -> jax.Array:
     return _slide(images, kernel, len(kernel) // 2)
 
 
+def _forward(images: jax.Array, kernel: jax.Array) -> jax.Array:
+    size, _, inputs, outputs = kernel.shape
+    if size**2 * inputs > _MOST_SHIFTED_PLANES:
+        return _same_size(images, kernel)
+    _, height, width, _ = images.shape
+    planes = jnp.pad(jnp.moveaxis(images, 3, 0), [(0, 0)] * 2 + [(size // 2, size // 2)] * 2)
+    shifts = itertools.product(range(size), repeat=2)
+    shifted = jnp.concatenate([planes[..., i : i + height, j : j + width] for i, j in shifts])
+    return jnp.tensordot(shifted, kernel.reshape(-1, outputs), (0, 0))
+
+
 def _backward(saved: Pair, cotangent: jax.Array) -> Pair:
     images, kernel = saved
     for_images = _same_size(cotangent, kernel[::-1, ::-1].swapaxes(2, 3))
@@ -32,5 +49,5 @@ def _backward(saved: Pair, cotangent: jax.Array) -> Pair:
     return for_images, for_kernel.transpose(1, 2, 0, 3)
 
 
-_on_cpu = jax.custom_vjp(_same_size)
-_on_cpu.defvjp(lambda *operands: (_same_size(*operands), operands), _backward)
+_on_cpu = jax.custom_vjp(_forward)
+_on_cpu.defvjp(lambda *operands: (_forward(*operands), operands), _backward)

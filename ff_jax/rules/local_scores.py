@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import optax
 
 from ff_jax.data.dataset import Batch
+from ff_jax.models.block import Block
 from ff_jax.models.network import Network, Params
 from ff_jax.models.normalization import Normalization
 from ff_jax.rules import scoring
@@ -51,13 +52,24 @@ class LocalScores(Rule):
     def loss(
         self, net: Network, params: Params, running: Any, batch: Batch, key: jax.Array
     ) -> Losses:
-        logits, _ = self._climb(net, params, running, batch.inputs, key)
+        x, losses = batch.inputs.reshape(len(batch.inputs), -1), {}
         targets = jax.nn.one_hot(batch.targets, net.task.outputs)
-        losses = {k: optax.softmax_cross_entropy(v, targets).mean() for k, v in logits.items()}
+        for depth, (name, layer) in enumerate(net.layers(params).items(), 1):
+            z, weights = layer.linear(x), params[name] | running.get(name, {})
+            logits = self.head(net.task.outputs, layer, weights, z, jax.random.fold_in(key, depth))
+            losses[name] = optax.softmax_cross_entropy(logits, targets).mean()
+            # Waiting for this layer's loss keeps XLA from holding many layers in memory at once.
+            h = layer.activate(z) + 0 * losses[name]
+            x = net.drop(self._passed_on(net, layer, h), key, depth)
         return Losses(losses, running)
 
     def predict(self, net: Network, params: Params, running: Any, inputs: jax.Array) -> Prediction:
-        logits, activities = self._climb(net, params, running, inputs, None)
+        x, logits, activities = inputs.reshape(len(inputs), -1), {}, {}
+        for name, layer in net.layers(params).items():
+            z, weights = layer.linear(x), params[name] | running.get(name, {})
+            logits[name] = self.head(net.task.outputs, layer, weights, z, None)
+            activities[name] = layer.activate(z)
+            x = self._passed_on(net, layer, activities[name])
         if self.score_layers == "validated":
             scores = jnp.sum(scoring.stacked(net, logits), axis=-1, where=running["scored"])
         else:
@@ -67,19 +79,6 @@ class LocalScores(Rule):
     def validate(self, net: Network, running: Any, mean_over: MeanOver) -> Any:
         return running | {"scored": scoring.best_range(net, mean_over)}
 
-    def _climb(
-        self, net: Network, params: Params, running: Any, inputs: jax.Array, key: jax.Array | None
-    ) -> tuple[dict[str, jax.Array], dict[str, jax.Array]]:
-        """Each layer's logits and activities. A key turns dropout on."""
-        x, logits, activities = inputs.reshape(len(inputs), -1), {}, {}
-        classes = net.task.outputs
-        for depth, (name, layer) in enumerate(net.layers(params).items(), 1):
-            z, weights = layer.linear(x), params[name] | running.get(name, {})
-            head_key = None if key is None else jax.random.fold_in(key, depth)
-            logits[name] = self.head(classes, layer, weights, z, head_key)
-            activities[name] = layer.activate(z)
-            pooled = layer.pool(jax.lax.stop_gradient(activities[name]))
-            x = net.drop(
-                self.head.normalize(classes, layer, pooled, self.normalization), key, depth
-            )
-        return logits, activities
+    def _passed_on(self, net: Network, layer: Block, h: jax.Array) -> jax.Array:
+        pooled = layer.pool(jax.lax.stop_gradient(h))
+        return self.head.normalize(net.task.outputs, layer, pooled, self.normalization)
