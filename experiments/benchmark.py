@@ -20,7 +20,7 @@ from typing import NamedTuple
 from absl import flags
 
 import ff_jax
-from experiments import stopwatch
+from experiments import stopwatch, workloads
 from experiments.harness import Experiment, Results, markdown
 from experiments.stopwatch import Timing, ours, ours_in, probe
 
@@ -47,16 +47,19 @@ def seeds(count: int) -> str:
     return f"--vary=seed={','.join(map(str, range(2 if FLAGS.quick else count)))}"
 
 
-def script(width: int, count: int) -> Timing | None:
-    if not (FLAGS.torch_python and FLAGS.perceptron):
+def torch_python() -> str | None:
+    return os.path.abspath(FLAGS.torch_python) if FLAGS.torch_python else None
+
+
+def script(width: int, count: int, until_error: float = -1) -> Timing | None:
+    if not ((python := torch_python()) and FLAGS.perceptron):
         return None
-    python = os.path.abspath(FLAGS.torch_python)
-    return stopwatch.original_perceptron(python, Path(FLAGS.perceptron), width, count)
+    return stopwatch.original_perceptron(python, Path(FLAGS.perceptron), width, count, until_error)
 
 
-def torch_peer(name: str, preset: str, count: int) -> Timing | None:
-    python = FLAGS.torch_python and os.path.abspath(FLAGS.torch_python)
-    return stopwatch.torch_peer(python, name, preset, count) if python else None
+def torch_peer(name: str, preset: str, *arguments: int, source: str = "mnist") -> Timing | None:
+    python = torch_python()
+    return stopwatch.torch_peer(python, name, preset, *arguments, source=source) if python else None
 
 
 def nn(count: int) -> Timing | None:
@@ -80,9 +83,21 @@ def perceptron() -> Iterator[Line]:
 
 def backprop() -> Iterator[Line]:
     mine = ours("main", "--config=backprop", "--config.augment.shift=0,0", epochs(12))
-    peer = torch_peer("torch_mlp.py", "backprop", 6)
+    peer = torch_peer("torch_mlp.py", "backprop", 6, 128, 500, 500)
     work = "`backprop.py` epoch, no jitter, s"
     yield Line(work, mine.per_epoch, "PyTorch, fused Adam", peer and peer.per_epoch)
+    with tempfile.TemporaryDirectory() as scratch:
+        mine = probe("own_loop", "backprop", 2 if FLAGS.quick else 6, cwd=scratch)
+    work = "The same by `ff_jax.step` in a Python loop, s"
+    yield Line(work, mine.per_epoch, "PyTorch, fused Adam", peer and peer.per_epoch)
+
+
+def sprint() -> Iterator[Line]:
+    mine, peer = ours("main", "--config=ff_fast:sprint"), script(125, 250, until_error=2.0)
+    if (error := stopwatch.error_in(mine.output)) > 2.0:
+        raise ff_jax.InputError(f"ff_fast:sprint ended at {error}%, above 2.0%. Train it longer.")
+    work = "`ff_fast.py:sprint`, whole command to 2.0% test error, s"
+    yield Line(work, mine.seconds, "original script", peer and peer.seconds)
 
 
 def xor() -> Iterator[Line]:
@@ -113,6 +128,25 @@ def hinton() -> Iterator[Line]:
     )
 
 
+def conv() -> Iterator[Line]:
+    # Ours warp their images and test after each epoch. The PyTorch peer does neither.
+    narrow = ["--config.model.channels=2,2,2,2"] if FLAGS.quick else []
+    local = ["--config=conv", epochs(3), "--config.log.every=1", *narrow]
+    by_backprop = "--config.rule.type=Backprop", "--config.rule.normalization=layer"
+    channels = vars(ff_jax.resolve("conv").model)["channels"]
+    mine, peer = ours("main", *local).per_epoch, torch_peer("torch_conv.py", "conv", 3, *channels)
+    work = "`conv.py` epoch, s"
+    yield Line(work, mine, "PyTorch, channels-last", peer and peer.per_epoch)
+    yield Line(work, mine, "our backprop", ours("main", *local, *by_backprop).per_epoch)
+
+
+def depth() -> Iterator[Line]:
+    for preset in ("ff_fast",) if FLAGS.quick else ("ff", "ff_fast", "mono_forward", "backprop"):
+        with tempfile.TemporaryDirectory() as scratch:
+            few, many = map(float, probe("step_memory", preset, 2, 16, cwd=scratch).output.split())
+        yield Line(f"Step memory of `{preset}.py`'s rule at 2 layers, MiB", few, "16 layers", many)
+
+
 def loading() -> Iterator[Line]:
     for rows in (1000,) if FLAGS.quick else (60_000, 600_000):
         with tempfile.TemporaryDirectory() as scratch:
@@ -139,7 +173,10 @@ def tfds() -> Iterator[Line]:
 
 def using() -> Iterator[Line]:
     with tempfile.TemporaryDirectory() as scratch:
-        ours_in(scratch, "main", "--config=ff", "--workdir=run", epochs(3))
+        train = scratch, "main", "--config=ff", "--workdir=run"
+        fresh = ours_in(*train, "--config.epochs=1").first_epoch
+        resumed = ours_in(*train, epochs(3)).first_epoch
+        yield Line("Resume `ff.py`, command to next epoch, s", resumed, "a new run", fresh)
         mine, peer = (
             probe("score", "run", 30, cwd=scratch),
             torch_peer("torch_scoring.py", "ff", 10),
@@ -169,27 +206,43 @@ def accelerator() -> Iterator[Line]:
 
 CASES: dict[str, Callable[[], Iterator[Line]]] = {
     case.__name__: case
-    for case in (perceptron, backprop, xor, sweep, hinton, loading, using, tfds, accelerator)
+    for case in (
+        *(perceptron, backprop, sprint, xor, sweep, hinton, conv, depth),
+        *(loading, using, tfds, accelerator),
+    )
 }
 
 
 def measure() -> Results:
-    names = FLAGS.cases or [name for name in CASES if name not in ("tfds", "accelerator")]
-    if unknown := set(names) - CASES.keys():
-        raise ff_jax.InputError(f"{min(unknown)} is no case. Choose from {', '.join(CASES)}.")
+    known = [*CASES, "workloads"]
+    names = FLAGS.cases or [name for name in known if name not in ("tfds", "accelerator")]
+    if unknown := set(names) - set(known):
+        raise ff_jax.InputError(f"{min(unknown)} is no case. Choose from {', '.join(known)}.")
     results: Results = {}
     for name in names:
         for _ in range(1 if FLAGS.quick else FLAGS.repeats):
-            for line in CASES[name]():
-                experiment.console.note(str(line))
-                entry = results.setdefault(f"{line.work} | {line.peer_name}", [])
-                entry.append([value and float(f"{value:.4g}") for value in (line.ours, line.peer)])
+            for key, figures in _workloads() if name == "workloads" else _lines(name):
+                experiment.console.note(f"{key}: {figures}")
+                results.setdefault(key, []).append(figures)
     return results
 
 
+def _lines(case: str) -> Iterator[tuple[str, object]]:
+    for line in CASES[case]():
+        figures = [value and float(f"{value:.4g}") for value in (line.ours, line.peer)]
+        yield f"{line.work} | {line.peer_name}", figures
+
+
+def _workloads() -> Iterator[tuple[str, object]]:
+    for work in [workloads.Workload("ff")] if FLAGS.quick else workloads.workloads():
+        yield work.name, workloads.measure(work, 0 if FLAGS.quick else 3, torch_python())
+
+
 def draw(results: Results) -> str:
-    lines = []
+    lines, of_workloads = [], {key: turns for key, turns in results.items() if " | " not in key}
     for key, turns in results.items():
+        if key in of_workloads:
+            continue
         work, peer_name = key.split(" | ")
         mine, peer = zip(*turns, strict=True)
         line = [work, f"{statistics.median(mine):.4g}", peer_name, "not run" * bool(peer_name), ""]
@@ -201,7 +254,8 @@ def draw(results: Results) -> str:
                 f"{statistics.median(ratios):.1f}x ({spread})",
             )
         lines.append(line)
-    return markdown(lines, ["Work", "ff_jax", "Peer", "Peer's figure", "Ratio (range)"])
+    first = markdown(lines, ["Work", "ff_jax", "Peer", "Peer's figure", "Ratio (range)"])
+    return f"{first}\n\n{workloads.draw(of_workloads)}"
 
 
 if __name__ == "__main__":

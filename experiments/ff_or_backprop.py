@@ -5,12 +5,11 @@ python -m experiments.ff_or_backprop [--fashion=IDX_FOLDER]
 
 import itertools
 
-import jax
 from absl import flags
 
 import ff_jax as ff
 from experiments.harness import Experiment, Results, markdown
-from ff_jax.training import compiling
+from experiments.probes import step_mib
 
 RULES: dict[str, ff.Rule] = {
     "Forward-Forward": ff.ForwardForward(label=ff.LabelVectors(), contrast=ff.SymBa()),
@@ -41,7 +40,7 @@ def measure() -> Results:
             log=ff.Log(every=max(EPOCHS)),
         )
         results[f"{data}, {method}"] = _errors_and_times(base, _best_rate(base))
-        results[f"memory, {method}"] = [_step_mib(RULES[method], depth) for depth in DEPTHS]
+        results[f"memory, {method}"] = [step_mib(RULES[method], depth) for depth in DEPTHS]
     return results
 
 
@@ -60,16 +59,6 @@ def _errors_and_times(base: ff.Config, rate: float) -> Results:
         "rate": rate,
         "runs": [[run.result.get("test_error_percent"), run.result.get("seconds")] for run in runs],
     }
-
-
-def _step_mib(rule: ff.Rule, depth: int) -> int:
-    """XLA's own count of one step's working memory."""
-    config = ff.Config(rule=rule, model=ff.MLP((256,) * depth), batch_size=8192)
-    dataset = ff.load_dataset(config)
-    state, batch = ff.init_state(config, dataset), dataset.train.take(slice(8192))
-    options = compiling.options(compiling.has_large_layers(state.learner))
-    compiled = ff.step.lower(state, batch, jax.random.key(0)).compile(options)
-    return getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0) >> 20
 
 
 def draw(results: Results) -> str:

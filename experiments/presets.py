@@ -23,6 +23,7 @@ PUBLISHED = {
     "symba": "1.35 to 2.2, with the label in pixels and no dropout",
     "mono_forward": "about equal to backprop, with no jitter",
     "ff_fast": "1.0, at width 8000 with jitter and no warps",
+    "ff_fast:sprint": "",
     "ff_best": "0.64 (FF, with shifts and no warps); 0.62 (a local loss)",
     "ff_best:plain": "1.31, with no dropout",
     "ff_best:shift": "0.64, at 4x2000 for 500 epochs",

@@ -8,12 +8,14 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import pyarrow as pa
 from PIL import Image
 from pyarrow import csv
 
 import ff_jax
+from ff_jax.training import compiling
 
 
 def write_mnist(folder: str, rows: str) -> None:
@@ -28,9 +30,16 @@ def write_mnist(folder: str, rows: str) -> None:
     os.sync()  # Or the disk would still be busy while loading is timed.
 
 
-def write_scaled(preset: str, path: str) -> None:
+def write_noise(path: str, examples: str, classes: str, *shape: str) -> None:
+    """Random bytes and labels, with a tiny test part."""
+    inputs = np.random.default_rng(0).integers(0, 256, (int(examples), *map(int, shape)), np.uint8)
+    labels = np.arange(len(inputs)) % int(classes)
+    np.savez(path, x_train=inputs, y_train=labels, x_test=inputs[:100], y_test=labels[:100])
+
+
+def write_scaled(preset: str, path: str, source: str = "mnist") -> None:
     """A preset's data as flat, scaled floats, for the PyTorch peers."""
-    dataset = ff_jax.load_dataset(preset)
+    dataset = ff_jax.load_dataset(ff_jax.resolve(preset, {"data.source": source}))
     arrays: dict[str, Any] = {}
     for split, (inputs, targets) in dataset.splits.items():
         scaled = (inputs - dataset.task.mean) / dataset.task.std
@@ -50,6 +59,32 @@ def score(run: str, repeats: str) -> None:
     for repeat in range(int(repeats)):
         model.scores(images)
         print(f"epoch {repeat}")
+
+
+def own_loop(preset: str, epochs: str) -> None:
+    """Calls the public step from Python, on batches in order."""
+    dataset, key = ff_jax.load_dataset(preset), jax.random.key(0)
+    state = ff_jax.init_state(preset, dataset)
+    size = state.learner.plan.batch_size
+    for epoch in range(int(epochs)):
+        for start in range(0, dataset.sizes["train"], size):
+            state, _ = ff_jax.step(state, dataset.train.take(slice(start, start + size)), key)
+        jax.block_until_ready(state)
+        print(f"epoch {epoch}")
+
+
+def step_memory(preset: str, *depths: str) -> None:
+    print(*(step_mib(ff_jax.resolve(preset).rule, int(depth)) for depth in depths))
+
+
+def step_mib(rule: ff_jax.Rule, depth: int) -> int:
+    """XLA's own count of one step's working memory, at width 256 and batch 8192."""
+    config = ff_jax.Config(rule=rule, model=ff_jax.MLP((256,) * depth), batch_size=8192)
+    dataset = ff_jax.load_dataset(config)
+    state, batch = ff_jax.init_state(config, dataset), dataset.train.take(slice(8192))
+    options = compiling.options(compiling.has_large_layers(state.learner))
+    compiled = ff_jax.step.lower(state, batch, jax.random.key(0)).compile(options)
+    return getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0) >> 20
 
 
 if __name__ == "__main__":

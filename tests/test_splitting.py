@@ -96,7 +96,7 @@ def test_a_signal_to_a_follower_saves_and_stops_both(source):
     wait_for(lambda: metrics.exists() and metrics.read_text(), *processes)
     processes[1].send_signal(signal.SIGTERM)
     finish(processes[1], status=143)
-    assert "Progress is saved" in finish(processes[0], status=128)
+    assert "Progress is saved" in finish(processes[0], status=143)
     assert ff_jax.load("run").epochs_trained >= 1
 
 
@@ -124,6 +124,12 @@ def test_processes_that_disagree_or_fail_end_together(source, change, status, wo
 )
 def test_flags_that_name_no_whole_group_are_refused(flags, words):
     assert words in command("--config=xor", *flags, status=2)
+
+
+def test_a_port_in_use_is_refused():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        flags = f"--coordinator=127.0.0.1:{taken.getsockname()[1]}", "--processes=2"
+        assert "free port" in command("--config=xor", *flags, "--process_id=0", status=2)
 
 
 def test_more_devices_than_there_are_is_refused():

@@ -1,6 +1,6 @@
 """The PyTorch peer of `configs/conv.py`: the same local rule, channels-last, with data in memory.
 
-Usage: python torch_conv.py DATA.npz EPOCHS. Prints a line per epoch. It neither warps nor tests.
+Usage: python torch_conv.py DATA.npz EPOCHS CHANNELS ... Prints a line per epoch.
 """
 
 import math
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, cross_entropy, layer_norm, max_pool2d
 
-CHANNELS, POOLS, GRID = (1, 32, 64, 64, 128), (2, 1, 2, 1), 7
+POOLS, GRID = (2, 1, 2, 1), 7
 
 
 class Layer(nn.Module):
@@ -31,11 +31,11 @@ class Layer(nn.Module):
         return logits, layer_norm(stored, stored.shape[1:], eps=1e-12).permute(0, 3, 1, 2)
 
 
-def main(path: str, epochs: int) -> None:
+def main(path: str, epochs: int, *channels: int) -> None:
     with np.load(path) as arrays:
         inputs = torch.from_numpy(arrays["train_inputs"]).reshape(-1, 28, 28, 1).permute(0, 3, 1, 2)
         targets = torch.from_numpy(arrays["train_targets"]).long()
-    layers = nn.ModuleList(map(Layer, CHANNELS, CHANNELS[1:], POOLS))
+    layers = nn.ModuleList(map(Layer, (1, *channels), channels, POOLS))
     layers.to(memory_format=torch.channels_last)
     adam = torch.optim.AdamW(layers.parameters(), 1e-3, weight_decay=0.05, fused=True)
     for epoch in range(1, epochs + 1):
@@ -51,4 +51,4 @@ def main(path: str, epochs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1], *map(int, sys.argv[2:]))

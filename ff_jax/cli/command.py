@@ -53,7 +53,7 @@ def run_training(
             return signals.call_with_signals(lambda: body(_overrides(), console), console)
         except Interrupted:
             print(f"Stopped. {_how_to_resume(own, console)}".strip(), file=sys.stderr)
-            return 128 + console.signal
+            return 128 + (console.signal or signal.SIGTERM)  # None if another process got it.
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise

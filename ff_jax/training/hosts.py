@@ -43,13 +43,19 @@ def join_hosts(coordinator: str, processes: int, process_id: int, bind: str | No
         raise InputError(f"process_id={process_id} is not from 0 to {processes - 1}. Count from 0.")
     # That service would take over SIGTERM, on which a run has to be saved.
     jax.config.update("jax_enable_preemption_service", False)
-    jax.distributed.initialize(
-        coordinator,
-        processes,
-        process_id,
-        coordinator_bind_address=bind or coordinator,
-        cluster_detection_method="deactivate",  # Detection asks a cloud's metadata address.
-    )
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            process_id,
+            coordinator_bind_address=bind or coordinator,
+            cluster_detection_method="deactivate",  # Detection asks a cloud's metadata address.
+        )
+    except jax.errors.JaxRuntimeError as error:
+        raise InputError(
+            f"Joining at {bind or coordinator} failed ({error!s:.200}). "
+            "Give a free port, at an address of process 0's host."
+        ) from None
 
 
 def is_leader() -> bool:
