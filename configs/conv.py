@@ -13,10 +13,18 @@ import ff_jax as ff
 def get_config(variant: str = "mnist") -> ConfigDict:
     mnist = ff.Config(
         augment=ff.Augment(warp=ff.Warp(), min_side=20),
-        model=ff.ConvNet(channels=(32, 64, 64, 128), pools=(2, 1, 2, 1)),
-        rule=ff.LocalScores(head=ff.SpatialEnergy(), score_layers="last"),
-        optimizer=ff.Adam(learning_rate=0.01, weight_decay=0.05, schedule=ff.Cosine()),
-        batch_size=128,
-        epochs=12,
+        model=ff.ConvNet(channels=(16, 32, 32, 64), pools=(2, 1, 2, 1)),
+        rule=ff.LocalScores(head=ff.SpatialEnergy(grid=4), score_layers="last"),
+        optimizer=ff.Adam(learning_rate=8e-3, weight_decay=0.05, schedule=ff.Cosine()),
+        batch_size=125,  # It divides MNIST, so there is no short batch to compile a step for.
+        epochs=24,
+        min_epoch_examples=2000,
+        log=ff.Log(every=4),
     )
-    return ff.pick(variant, mnist=mnist)
+    fashion = mnist.replace(
+        data=ff.Data(source="tfds:fashion_mnist"),
+        augment=ff.Augment(flip=True),
+        model=ff.ConvNet(channels=(32, 64, 64, 128), pools=(2, 1, 2, 1)),
+        rule=ff.LocalScores(head=ff.SpatialEnergy(dropout=0.1), score_layers=(2, 3)),
+    )
+    return ff.pick(variant, mnist=mnist, fashion=fashion)

@@ -30,14 +30,13 @@ def get_config(variant: str = "warp") -> ConfigDict:
     )
     shift = warp.replace(
         augment=ff.Augment(shift=(-2, 2), wrap=False),
-        model=ff.MLP(widths=(1000, 1000), input_dropout=0.1, dropout=0.1),
-        epochs=100,
+        model=ff.MLP(widths=(1000, 1000), input_dropout=0.25, dropout=0.1),
     )
     fashion = warp.replace(
         data=ff.Data(source="tfds:fashion_mnist"),
-        augment=ff.Augment(flip=True),
-        model=ff.MLP(widths=(1000, 1000, 1000), input_dropout=0.15, dropout=0.15),
-        optimizer=adam.replace(learning_rate=3e-3, weight_decay=0.1),
-        epochs=100,
+        augment=ff.Augment(shift=(-1, 1), wrap=False, flip=True),
+        model=ff.MLP(widths=(1000, 1000), input_dropout=0.05, dropout=0.05),
+        optimizer=adam.replace(learning_rate=5e-3),
+        epochs=180,
     )
     return ff.pick(variant, warp=warp, plain=plain, shift=shift, fashion=fashion)

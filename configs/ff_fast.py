@@ -21,10 +21,11 @@ def get_config(variant: str = "fast") -> ConfigDict:
         min_epoch_examples=12_000,
     )
     sprint = fast.replace(
-        augment=ff.Augment(),
+        augment=ff.Augment(shift=(-1, 1), min_side=20),
         model=ff.MLP(widths=(512,)),
+        optimizer=fast.optimizer.replace(learning_rate=0.02),
         batch_size=200,
-        epochs=2,
-        log=ff.Log(every=2),
+        epochs=3,
+        log=ff.Log(every=3),
     )
     return ff.pick(variant, fast=fast, sprint=sprint)

@@ -13,21 +13,23 @@ def get_config() -> ConfigDict:
     return ff.to_config(
         ff.Config(
             data=ff.Data(mean=0.0, std=1.0),
-            model=ff.MLP(widths=(1000, 1000, 1000)),
+            model=ff.MLP(widths=(2000,) * 4),
             rule=ff.ForwardForward(
                 label=None,
-                negatives=ff.HybridImage(),
+                negatives=ff.HybridImage(blurs=4),
                 goodness=ff.SumSquare(offset=1.0),
                 contrast=ff.Threshold(0.0),
                 contrast_weight=0.5,
                 peer=ff.Peer(strength=0.03),
-                score_layers="above_first",
                 readout="predicts",
             ),
             optimizer=update,
             group_optimizers={"readout": ff.Adam(learning_rate=1e-3, schedule=ff.Cosine())},
             stages=(("layer_*",), ("readout",)),
+            stage_epochs=(36,),
             batch_size=100,
-            epochs=60,
+            epochs=48,
+            precision="bfloat16",
+            log=ff.Log(every=12),
         )
     )

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, cross_entropy, layer_norm, max_pool2d
 
-POOLS, GRID = (2, 1, 2, 1), 7
+POOLS, GRID = (2, 1, 2, 1), 4
 
 
 class Layer(nn.Module):
@@ -24,7 +24,7 @@ class Layer(nn.Module):
         """The logits, and what the layer passes on."""
         h = self.conv(x).relu_()
         cell = math.ceil(h.shape[-1] / GRID)
-        energy = avg_pool2d(h.square(), cell) if cell > 1 else h.square()
+        energy = avg_pool2d(h.square(), cell, ceil_mode=True)
         logits = self.head((energy + 1e-12).sqrt().permute(0, 2, 3, 1).flatten(1))
         pooled = max_pool2d(h.detach(), self.pool) if self.pool > 1 else h.detach()
         stored = pooled.permute(0, 2, 3, 1)  # The order in memory, so nothing is copied.
@@ -39,7 +39,7 @@ def main(path: str, epochs: int, *channels: int) -> None:
     layers.to(memory_format=torch.channels_last)
     adam = torch.optim.AdamW(layers.parameters(), 1e-3, weight_decay=0.05, fused=True)
     for epoch in range(1, epochs + 1):
-        for batch in torch.randperm(len(inputs)).split(128):
+        for batch in torch.randperm(len(inputs)).split(125):
             adam.zero_grad()
             x, labels = inputs[batch], targets[batch]
             for layer in layers:

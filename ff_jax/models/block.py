@@ -71,10 +71,7 @@ class Block(nn.Module, kw_only=True):
         return self.add_bias(product)
 
     def add_bias(self, product: jax.Array) -> jax.Array:
-        if not self.use_bias:
-            return product
-        bias: jax.Array = self.get_variable("params", "bias")
-        return (product.reshape(-1, len(bias)) + bias).reshape(product.shape)
+        return product + self.get_variable("params", "bias") if self.use_bias else product
 
     def activate(self, z: jax.Array) -> jax.Array:
         return ACTIVATIONS[self.activation](z)

@@ -46,6 +46,13 @@ class Conv(Block):
 
         return [project_one(flat) for flat in (x, *heads)]
 
+    def add_bias(self, product: jax.Array) -> jax.Array:
+        return super().add_bias(product.reshape(-1, *self.shape)).reshape(product.shape)
+
+    def activate(self, z: jax.Array) -> jax.Array:
+        # In this shape the gradient's loop runs over channels, which XLA can vectorise.
+        return super().activate(z.reshape(-1, *self.shape)).reshape(z.shape)
+
     def pool(self, h: jax.Array) -> jax.Array:
         if self.pool_size == 1:
             return h
