@@ -24,8 +24,7 @@ def get_config(variant: str = "warp") -> ConfigDict:
     )
     plain = warp.replace(
         augment=ff.Augment(),
-        model=ff.MLP(widths=(1000, 1000), input_dropout=0.25, dropout=0.25),
-        optimizer=adam.replace(weight_decay=0.1),
+        model=ff.MLP(widths=(1500, 1500), input_dropout=0.3, dropout=0.4),
         epochs=60,
     )
     shift = warp.replace(
