@@ -13,7 +13,7 @@ def get_config() -> ConfigDict:
     return ff.to_config(
         ff.Config(
             data=ff.Data(mean=0.0, std=1.0),
-            model=ff.MLP(widths=(2000,) * 4),
+            model=ff.MLP(widths=(2000,) * 3, input_dropout=0.2),
             rule=ff.ForwardForward(
                 label=None,
                 negatives=ff.HybridImage(blurs=4),
@@ -26,7 +26,7 @@ def get_config() -> ConfigDict:
             optimizer=update,
             group_optimizers={"readout": ff.Adam(learning_rate=1e-3, schedule=ff.Cosine())},
             stages=(("layer_*",), ("readout",)),
-            stage_epochs=(36,),
+            stage_epochs=(30,),
             batch_size=100,
             epochs=48,
             precision="bfloat16",

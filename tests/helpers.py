@@ -81,7 +81,7 @@ def small(source, **changes):
 
 
 def shrunk(preset, **changes):
-    """A preset at its own depth, with narrow layers of unequal widths."""
+    """A preset at its own depth, in float32, with narrow layers of unequal widths."""
     config = ff_jax.resolve(preset)
     sizes = {"model.widths": (40, 9, 12, 11)[: len(config.model.widths)]}
     if isinstance(config.model, ff_jax.ConvNet):
@@ -93,6 +93,8 @@ def shrunk(preset, **changes):
             "data.validation": 0,
             "min_epoch_examples": 1,
             "augment.min_side": 0,
+            "stage_epochs": (),
+            "precision": "float32",
             **changes,
         },
     )

@@ -7,6 +7,7 @@ waiting.
 
 import contextlib
 import re
+import socket
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,19 +42,28 @@ def join_hosts(coordinator: str, processes: int, process_id: int, bind: str | No
             raise InputError(f"{name}={address} is not HOST:PORT. Try, say, 127.0.0.1:7000.")
     if not 0 <= process_id < processes:
         raise InputError(f"process_id={process_id} is not from 0 to {processes - 1}. Count from 0.")
+    if process_id == 0:
+        _check_free(bind or coordinator)
     # That service would take over SIGTERM, on which a run has to be saved.
     jax.config.update("jax_enable_preemption_service", False)
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        process_id,
+        coordinator_bind_address=bind or coordinator,
+        cluster_detection_method="deactivate",  # Detection asks a cloud's metadata address.
+    )
+
+
+def _check_free(address: str) -> None:
+    """jaxlib 0.10.2 crashes if it cannot listen."""
+    host, _, port = address.rpartition(":")
+    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     try:
-        jax.distributed.initialize(
-            coordinator,
-            processes,
-            process_id,
-            coordinator_bind_address=bind or coordinator,
-            cluster_detection_method="deactivate",  # Detection asks a cloud's metadata address.
-        )
-    except jax.errors.JaxRuntimeError as error:
+        socket.create_server((host.strip("[]"), int(port)), family=family).close()
+    except OSError as error:
         raise InputError(
-            f"Joining at {bind or coordinator} failed ({error!s:.200}). "
+            f"Cannot listen at {address} ({error.strerror}). "
             "Give a free port, at an address of process 0's host."
         ) from None
 

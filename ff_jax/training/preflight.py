@@ -11,6 +11,7 @@ import psutil
 
 from ff_jax.data.dataset import Dataset
 from ff_jax.errors import InputError
+from ff_jax.models.architectures import ConvNet
 from ff_jax.part import walk
 from ff_jax.rules.labels import FirstPixels
 from ff_jax.training.evaluate import EVALUATION_BATCH
@@ -107,10 +108,11 @@ def _runs_that_fit(learner: Learner, state: TrainState, dataset: Dataset, shares
             "Use fewer or smaller examples."
         )
     if per_run + data > limit:
+        sized_by = "channels" if isinstance(learner.net.model, ConvNet) else "widths"
         raise InputError(
             f"A model of {sum(units):,} hidden units with batch_size={learner.plan.batch_size} "
             f"needs about {_size(per_run)} and the data {_size(data)}, but the device has "
-            f"{_size(limit)}. Use a smaller model or batch."
+            f"{_size(limit)}. Lower model.{sized_by} or batch_size."
         )
     return int((limit - data) // per_run)
 
