@@ -1,6 +1,7 @@
 """Reads a CSV or TSV table: a row per example."""
 
 import collections
+import contextlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,7 +37,7 @@ def read(path: Path, data: Data, features: Sequence[str] | None = None) -> Examp
         columns = _find(layout, features, "the training data")
     if not columns:
         raise InputError(f"{path} has no column of features. Separate cells by commas or tabs.")
-    table = _parse(layout, labels)
+    table = _parse(layout, labels, columns)
     inputs = np.empty((len(columns), len(table)), np.float32)
     for row, column in zip(inputs, columns, strict=True):
         row[:] = _numbers(layout, table, column)
@@ -89,22 +90,26 @@ def _label_columns(layout: Layout, data: Data, optional: bool) -> list[int]:
     return [] if is_absent and optional else _find(layout, names, "data.label_column")
 
 
-def _parse(layout: Layout, labels: list[int]) -> pa.Table:
-    def parse(source: Any, **options: Any) -> pa.Table:
+def _parse(layout: Layout, labels: list[int], features: list[int]) -> pa.Table:
+    def parse(source: Any, floats: Sequence[int] = (), **options: Any) -> pa.Table:
         names = [str(i) for i in range(len(layout.columns))]
-        as_text = {str(i): pa.string() for i in labels}
+        types = {str(i): pa.float32() for i in floats} | {str(i): pa.string() for i in labels}
         return csv.read_csv(
             source,
             csv.ReadOptions(column_names=names, block_size=1 << 24, **options),
             csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
-            csv.ConvertOptions(column_types=as_text, null_values=[""], strings_can_be_null=True),
+            csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
         )
 
-    try:
-        table = parse(layout.path, skip_rows=layout.header_line)
-    except pa.ArrowInvalid:
-        # Not Arrow's `invalid_row_handler`, which can abort the interpreter as it exits.
-        return parse(pa.BufferReader(layout.regular_rows()), use_threads=False)
+    # Inferring the types takes twice the memory, so it is left to tables that are not plain.
+    for floats in (features, []):
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _filled_rows(parse(layout.path, floats, skip_rows=layout.header_line))
+    # Not Arrow's `invalid_row_handler`, which can abort the interpreter as it exits.
+    return parse(pa.BufferReader(layout.regular_rows()), use_threads=False)
+
+
+def _filled_rows(table: pa.Table) -> pa.Table:
     is_filled = np.zeros(len(table), bool)
     for column in table.columns:
         if pa.types.is_string(column.type):
