@@ -25,6 +25,9 @@ def get_config(variant: str = "mnist") -> ConfigDict:
         data=ff.Data(source="tfds:fashion_mnist"),
         augment=ff.Augment(flip=True),
         model=ff.ConvNet(channels=(32, 64, 64, 128), pools=(2, 1, 2, 1)),
-        rule=ff.LocalScores(head=ff.SpatialEnergy(dropout=0.1), score_layers=(2, 3)),
+        rule=ff.LocalScores(
+            head=ff.SpatialEnergy(sharpness=0.25, dropout=0.1), score_layers=(2, 3), smoothing=0.1
+        ),
+        epochs=18,
     )
     return ff.pick(variant, mnist=mnist, fashion=fashion)

@@ -92,12 +92,24 @@ def backprop() -> Iterator[Line]:
     yield Line(work, mine.per_epoch, "PyTorch, fused Adam", peer and peer.per_epoch)
 
 
+def _seconds_to(error: float, preset: str) -> float:
+    timing = ours("main", f"--config={preset}")
+    if (reached := stopwatch.error_in(timing.output)) > error:
+        raise ff_jax.InputError(f"{preset} ended at {reached}%, above {error}%. Train it longer.")
+    return timing.seconds
+
+
 def sprint() -> Iterator[Line]:
-    mine, peer = ours("main", "--config=ff_fast:sprint"), script(125, 250, until_error=2.0)
-    if (error := stopwatch.error_in(mine.output)) > 2.0:
-        raise ff_jax.InputError(f"ff_fast:sprint ended at {error}%, above 2.0%. Train it longer.")
+    mine, peer = _seconds_to(2.0, "ff_fast:sprint"), script(125, 250, until_error=2.0)
     work = "`ff_fast.py:sprint`, whole command to 2.0% test error, s"
-    yield Line(work, mine.seconds, "original script", peer and peer.seconds)
+    yield Line(work, mine, "original script", peer and peer.seconds)
+
+
+def fast() -> Iterator[Line]:
+    if not FLAGS.quick:
+        mine, peer = _seconds_to(1.0, "ff_fast"), script(125, 4)
+        work = "`ff_fast.py`, whole command to 1.0% test error, s"
+        yield Line(work, mine, "4 epochs of the original script", peer and peer.seconds)
 
 
 def xor() -> Iterator[Line]:
@@ -207,7 +219,7 @@ def accelerator() -> Iterator[Line]:
 CASES: dict[str, Callable[[], Iterator[Line]]] = {
     case.__name__: case
     for case in (
-        *(perceptron, backprop, sprint, xor, sweep, hinton, conv, depth),
+        *(perceptron, backprop, sprint, fast, xor, sweep, hinton, conv, depth),
         *(loading, using, tfds, accelerator),
     )
 }

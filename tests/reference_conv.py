@@ -47,8 +47,15 @@ def energy_scores(h, head, grid, root):
     return (rms if root else rms**2).reshape(len(h), -1) @ head
 
 
-def cross_entropy(logits, labels):
-    return -special.log_softmax(logits, axis=1)[np.arange(len(labels)), labels].mean()
+def shortcut(h, x):
+    below = x.reshape(*h.shape[:3], -1)
+    return standardize(h) + below[..., np.arange(h.shape[3]) % below.shape[3]]
+
+
+def cross_entropy(logits, labels, smoothing=0):
+    surprises = -special.log_softmax(logits, axis=1)
+    of_labels = surprises[np.arange(len(labels)), labels].mean()
+    return (1 - smoothing) * of_labels + smoothing * surprises.mean()
 
 
 def slope(loss, array, direction):

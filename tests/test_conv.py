@@ -88,6 +88,35 @@ def test_backprop_reaches_through_every_layer(pooling):
         assert_slopes(loss, weights, gradients[name])
 
 
+@pytest.mark.parametrize("rule", [ff.LocalScores(ff.Linear()), ff.Backprop(normalization="layer")])
+def test_shortcuts_and_smoothed_labels(rule):
+    rule = rule.replace(shortcuts=True, smoothing=0.2)
+    state, params, gradients, metrics, x, batch = start(rule, "max")
+
+    def logits():
+        below, found = x, {}
+        for i, pool in enumerate(POOLS):
+            weights = params[f"layer_{i}"]
+            h = reference.layer(weights, below)
+            if rule.local:
+                found[f"layer_{i}"] = h.reshape(len(h), -1) @ weights["head"]
+            passed_on = reference.shortcut(h, below) if i else h
+            below = reference.standardize(reference.pool(passed_on, pool, pool, "max"))
+        output = params.get("output")
+        return found or {"output": below[:, 0, 0] @ output["kernel"] + output["bias"]}
+
+    for group in params:
+        name = group if rule.local else "output"
+
+        def loss(name=name):
+            return reference.cross_entropy(logits()[name], batch.targets, 0.2)
+
+        assert metrics[f"{name}/loss"] == pytest.approx(loss(), rel=1e-4)
+        assert_slopes(loss, params[group], gradients[group])
+    predicted = ff.predict_step(state, batch.inputs).scores
+    np.testing.assert_array_equal(predicted.argmax(1), sum(logits().values()).argmax(1))
+
+
 def test_a_label_in_the_first_pixels_is_convolved_with_the_image():
     rule = ff.ForwardForward(label=ff.FirstPixels(on=2.0, off=-1.0))
     state, params, _, _, x, batch = start(rule, "max")

@@ -45,6 +45,13 @@ class Block(nn.Module, kw_only=True):
         """[..., units] -> what the next block takes."""
         return h
 
+    def add_input(self, h: jax.Array, x: jax.Array) -> jax.Array:
+        """A shortcut: h [batch, units] plus the input x, with channels repeated or cut to fit."""
+        height, width, channels = self.shape
+        below = x.reshape(len(x), height, width, -1)
+        repeated = jnp.tile(below, math.ceil(channels / below.shape[3]))
+        return h + repeated[..., :channels].reshape(h.shape)
+
     def create(self, key: jax.Array) -> dict[str, jax.Array]:
         """Draws the weights. The bias is drawn as one more row, to compile one sampler only."""
         fan_in = math.prod(self.kernel_shape[:-1])

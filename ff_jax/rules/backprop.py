@@ -12,6 +12,8 @@ from ff_jax.models.activations import ACTIVATIONS, Activation
 from ff_jax.models.dense import Dense
 from ff_jax.models.network import Network, Params
 from ff_jax.models.normalization import Normalization, normalize
+from ff_jax.part import Fraction
+from ff_jax.rules import scoring
 from ff_jax.rules.rule import Losses, Prediction, Rule
 
 
@@ -23,6 +25,7 @@ class Backprop(Rule):
 
     None means cross-entropy for classes and squared error for real targets. Two classes share one
     output, whose target is 0 or 1. Identity outputs learn real targets in standardised units.
+    `shortcuts` and `smoothing` are those of `LocalScores`.
     """
 
     local: ClassVar[bool] = False
@@ -31,6 +34,8 @@ class Backprop(Rule):
     output_activation: Activation = "identity"
     output_bias: bool = True
     normalization: Normalization | None = None
+    shortcuts: bool = False
+    smoothing: Fraction | None = None
 
     def init(self, net: Network, key: jax.Array) -> tuple[Params, None]:
         if net.task.classes is None and self.objective == "cross_entropy":
@@ -47,7 +52,7 @@ class Backprop(Rule):
         z, _ = self._forward(net, params, batch.inputs, key)
         targets = batch.targets
         if net.task.classes:
-            targets = jax.nn.one_hot(targets, net.task.outputs)[:, -z.shape[1] :]
+            targets = scoring.smoothed(net, targets, self.smoothing)[:, -z.shape[1] :]
         targets = targets.reshape(z.shape)
         if self._standardizes(net):
             targets = (targets - net.task.target_mean) / net.task.target_std
@@ -82,8 +87,10 @@ class Backprop(Rule):
     ) -> tuple[jax.Array, dict[str, jax.Array]]:
         x, activities = inputs.reshape(len(inputs), -1), {}
         for depth, (name, layer) in enumerate(net.layers(params).items(), 1):
-            activities[name] = layer(x)
-            x = net.drop(normalize(layer.pool(activities[name]), self.normalization), key, depth)
+            h = activities[name] = layer(x)
+            if self.shortcuts and depth > 1:
+                h = layer.add_input(normalize(h, self.normalization), x)
+            x = net.drop(normalize(layer.pool(h), self.normalization), key, depth)
         return self._output(net).using(params["output"]).linear(x), activities
 
     def _outputs(self, z: jax.Array) -> jax.Array:

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import optax
 
 from ff_jax.data.dataset import Batch
-from ff_jax.models.block import Block
 from ff_jax.models.network import Network, Params
-from ff_jax.models.normalization import Normalization
+from ff_jax.models.normalization import Normalization, normalize
+from ff_jax.part import Fraction
 from ff_jax.rules import scoring
 from ff_jax.rules.heads import AllLabels, Head
 from ff_jax.rules.rule import Losses, MeanOver, Prediction, Rule
@@ -20,11 +20,16 @@ class LocalScores(Rule):
 
     What a layer passes on holds no label. Prediction adds the scores of `score_layers`, or with
     "validated" those of the adjacent layers that err least on the validation data.
+
+    With `shortcuts`, each layer above the first adds its input to what it passes on, so that depth
+    keeps what a greedy layer would discard. `smoothing` is a share of the label spread evenly.
     """
 
     head: Head = AllLabels()
     normalization: Normalization | None = "layer"
     score_layers: scoring.Layers | Literal["validated"] = "all"
+    shortcuts: bool = False
+    smoothing: Fraction | None = None
 
     @property
     def tries_every_label(self) -> bool:
@@ -53,14 +58,14 @@ class LocalScores(Rule):
         self, net: Network, params: Params, running: Any, batch: Batch, key: jax.Array
     ) -> Losses:
         x, losses = batch.inputs.reshape(len(batch.inputs), -1), {}
-        targets = jax.nn.one_hot(batch.targets, net.task.outputs)
+        targets = scoring.smoothed(net, batch.targets, self.smoothing)
         for depth, (name, layer) in enumerate(net.layers(params).items(), 1):
             z, weights = layer.linear(x), params[name] | running.get(name, {})
             logits = self.head(net.task.outputs, layer, weights, z, jax.random.fold_in(key, depth))
             losses[name] = optax.softmax_cross_entropy(logits, targets).mean()
             # Waiting for this layer's loss keeps XLA from holding many layers in memory at once.
             h = layer.activate(z) + 0 * losses[name]
-            x = net.drop(self._passed_on(net, layer, h), key, depth)
+            x = net.drop(self._passed_on(net, name, x, h), key, depth)
         return Losses(losses, running)
 
     def predict(self, net: Network, params: Params, running: Any, inputs: jax.Array) -> Prediction:
@@ -69,7 +74,7 @@ class LocalScores(Rule):
             z, weights = layer.linear(x), params[name] | running.get(name, {})
             logits[name] = self.head(net.task.outputs, layer, weights, z, None)
             activities[name] = layer.activate(z)
-            x = self._passed_on(net, layer, activities[name])
+            x = self._passed_on(net, name, x, activities[name])
         if self.score_layers == "validated":
             scores = jnp.sum(scoring.stacked(net, logits), axis=-1, where=running["scored"])
         else:
@@ -79,6 +84,8 @@ class LocalScores(Rule):
     def validate(self, net: Network, running: Any, mean_over: MeanOver) -> Any:
         return running | {"scored": scoring.best_range(net, mean_over)}
 
-    def _passed_on(self, net: Network, layer: Block, h: jax.Array) -> jax.Array:
-        pooled = layer.pool(jax.lax.stop_gradient(h))
-        return self.head.normalize(net.task.outputs, layer, pooled, self.normalization)
+    def _passed_on(self, net: Network, name: str, x: jax.Array, h: jax.Array) -> jax.Array:
+        block, h = net.blocks[name], jax.lax.stop_gradient(h)
+        if self.shortcuts and name != "layer_0":
+            h = block.add_input(normalize(h, self.normalization), x)
+        return self.head.normalize(net.task.outputs, block, block.pool(h), self.normalization)

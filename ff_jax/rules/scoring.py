@@ -1,4 +1,4 @@
-"""Which layers take part in a prediction."""
+"""Class scores: their targets, and which layers take part in a prediction."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -6,6 +6,7 @@ from typing import Literal
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 
 from ff_jax.errors import InputError
 from ff_jax.models.network import Network
@@ -25,6 +26,12 @@ def check_layers_and_classes(net: Network, rule: object) -> None:
             f"rule.type={name} needs class labels, but the targets are real. "
             "Use Backprop, or set data.targets=classes."
         )
+
+
+def smoothed(net: Network, labels: jax.Array, smoothing: float | None) -> jax.Array:
+    """One-hot targets [batch, classes], with the share `smoothing` spread over all classes."""
+    codes = jax.nn.one_hot(labels, net.task.outputs)
+    return codes if smoothing is None else optax.smooth_labels(codes, smoothing)
 
 
 def chosen(net: Network, layers: Layers) -> list[str]:
