@@ -8,6 +8,7 @@ from helpers import arrays, assert_trees_close, shrunk
 from scipy import ndimage
 
 import ff_jax
+from ff_jax.models.pieces import in_cache_sized_pieces
 
 DATA = arrays(train=23)
 KEY = jax.random.key(5)
@@ -163,3 +164,32 @@ def test_dead_units_are_counted():
     state.params["layer_0"]["bias"] = np.where(np.arange(40) < 10, -1e3, 1.0)
     metrics = ff_jax.training.evaluate.evaluate(state, {"test": batch})
     assert metrics["layer_0/dead_percent"] == 25
+
+
+@pytest.mark.parametrize("rows", [37, 40])
+def test_a_large_batch_in_pieces_has_the_values_and_gradients_of_the_whole(rows):
+    x, weights = np.float32(np.random.default_rng(0).normal(size=(2, rows, 5)))
+
+    def whole(weights, x):
+        return jax.numpy.tanh(x @ weights.T)
+
+    def pieces(weights, x):
+        return in_cache_sized_pieces(whole, weights, x, values_per_row=2**17)
+
+    def pulled_back(function):
+        values, pull = jax.vjp(function, weights, x)
+        return values, pull(values)
+
+    assert "while" in jax.jit(pieces).lower(weights, x).as_text()
+    assert_trees_close(pulled_back(pieces), pulled_back(whole), atol=1e-5)
+
+
+def test_an_all_label_step_in_pieces_is_the_mean_of_two_whole_steps():
+    wide = {"model.widths": (2**16,), "optimizer": ff_jax.SGD(1.0)}
+    state, batch, _ = start(shrunk("ff_fast", **wide))
+    parts = slice(22), slice(11), slice(11, 22)
+    both, *halves = (step_gradient(state, batch.take(part))[0] for part in parts)
+
+    assert "while" in ff_jax.step.lower(state, batch.take(parts[0]), KEY).as_text()
+    assert np.abs(both["layer_0"]["labels"]).max() > 1e-5
+    assert_trees_close(both, jax.tree.map(lambda a, b: (a + b) / 2, *halves), atol=3e-7)

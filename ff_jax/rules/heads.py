@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from ff_jax.errors import InputError
 from ff_jax.models.block import Block
 from ff_jax.models.normalization import Normalization, normalize, root
+from ff_jax.models.pieces import in_cache_sized_pieces
 from ff_jax.models.windows import Window, window_mean
 from ff_jax.part import Count, Fraction, Part, Positive
 from ff_jax.randomness import dropout
@@ -55,8 +56,13 @@ class AllLabels(Head):
     def __call__(
         self, classes: int, layer: Block, weights: Any, z: jax.Array, key: jax.Array | None
     ) -> jax.Array:
-        labelled = layer.activate(z[:, None] + self.gain * weights["labels"])
-        return self.sharpness * self.goodness(labelled)
+        def scores(shared: tuple[Goodness, jax.Array], rows: jax.Array) -> jax.Array:
+            goodness, labels = shared
+            return goodness(layer.activate(rows[:, None] + labels))
+
+        labels = self.gain * weights["labels"]
+        shared = self.goodness, labels
+        return self.sharpness * in_cache_sized_pieces(scores, shared, z, labels.size)
 
 
 class Linear(Head):

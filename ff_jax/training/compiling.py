@@ -6,19 +6,17 @@ from typing import Any
 
 import jax
 
+from ff_jax.models.conv import Conv
 from ff_jax.training.step import Learner
 
-# On fewer activities, YNNPACK's sums lose more by sharing the work between threads than they gain.
-_LARGE_LAYER = 2**16
+
+def has_convolutions(learner: Learner) -> bool:
+    return any(isinstance(block, Conv) for block in learner.net.blocks.values())
 
 
-def has_large_layers(learner: Learner) -> bool:
-    widest = max((block.units for block in learner.net.blocks.values()), default=0)
-    return learner.plan.batch_size * widest >= _LARGE_LAYER
-
-
-def options(large_layers: bool) -> dict[str, Any]:
-    fusions = ["INDIVIDUAL_DOT", "REDUCE"] if large_layers else ["INDIVIDUAL_DOT"]
+def options(convolutions: bool) -> dict[str, Any]:
+    # YNNPACK's sums are quicker over windows. Over a dense layer's batch, its threads collide.
+    fusions = ["INDIVIDUAL_DOT", "REDUCE"] if convolutions else ["INDIVIDUAL_DOT"]
     return {
         "xla_cpu_prefer_vector_width": 512,
         "xla_cpu_experimental_ynn_fusion_type": ",".join(
@@ -31,6 +29,6 @@ def options(large_layers: bool) -> dict[str, Any]:
 
 
 @functools.cache
-def jit(function: Callable[..., Any], large_layers: bool) -> Callable[..., Any]:
+def jit(function: Callable[..., Any], convolutions: bool) -> Callable[..., Any]:
     """The options work only on the outermost `jit`, so the public step has none."""
-    return jax.jit(function, compiler_options=options(large_layers))
+    return jax.jit(function, compiler_options=options(convolutions))
