@@ -3,6 +3,7 @@
 import itertools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import reference_conv as reference
@@ -197,3 +198,22 @@ def test_the_cifar_preset_trains_predicts_and_reports_on_colour_images(tmp_path)
 def test_a_net_that_cannot_work_is_refused(changes, words):
     with pytest.raises(ff.InputError, match=words):
         ff.train("conv", overrides=changes)
+
+
+@pytest.mark.parametrize("side", [3, 9])
+@pytest.mark.parametrize(("pool", "reduce"), [(window_max, jnp.max), (window_mean, jnp.mean)])
+def test_small_and_large_windows_match_a_reduction_even_on_ties(pool, reduce, side):
+    maps = np.float32(np.random.default_rng(0).integers(0, 3, (2, 10, 4, 2)))
+
+    def by_reduction(maps):
+        def row(top):
+            cells = (maps[:, top : top + side, left : left + side] for left in range(0, 4, side))
+            return jnp.stack([reduce(cell, (1, 2)) for cell in cells], 1)
+
+        return jnp.stack([row(top) for top in range(0, 10, side)], 1)
+
+    def pulled_back(function):
+        return jax.jit(jax.value_and_grad(lambda maps: jnp.sin(function(maps)).sum()))(maps)
+
+    ours = pulled_back(lambda maps: pool(maps, (side, side)))
+    assert_trees_close(ours, pulled_back(by_reduction), atol=1e-5)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from ff_jax.models.activations import ACTIVATIONS, Activation
+from ff_jax.models.normalization import Normalization, normalize
 
 Init = Literal["normal", "uniform", "unit_normal"]
 Shape = tuple[int, int, int]  # Height, width and channels.
@@ -45,12 +46,13 @@ class Block(nn.Module, kw_only=True):
         """[..., units] -> what the next block takes."""
         return h
 
-    def add_input(self, h: jax.Array, x: jax.Array) -> jax.Array:
-        """A shortcut: h [batch, units] plus the input x, with channels repeated or cut to fit."""
+    def add_input(self, h: jax.Array, x: jax.Array, how: Normalization | None) -> jax.Array:
+        """A shortcut: h [batch, units], normalised, plus x with channels repeated or cut to fit."""
         height, width, channels = self.shape
         below = x.reshape(len(x), height, width, -1)
-        repeated = jnp.tile(below, math.ceil(channels / below.shape[3]))
-        return h + repeated[..., :channels].reshape(h.shape)
+        repeated = jnp.concatenate([below] * math.ceil(channels / below.shape[3]), axis=3)
+        maps = normalize(h, how, self.shape).reshape(len(h), *self.shape)
+        return (maps + repeated[..., :channels]).reshape(h.shape)
 
     def create(self, key: jax.Array) -> dict[str, jax.Array]:
         """Draws the weights. The bias is drawn as one more row, to compile one sampler only."""

@@ -4,16 +4,17 @@ Autodiff writes the gradient in other layouts. XLA rearranges those only outside
 one falls back on code that is about 45 times slower.
 """
 
-import itertools
+import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 Pair = tuple[jax.Array, jax.Array]
 
-# With as few inputs as a first layer has, one product of shifted copies is the quicker way.
-_MOST_SHIFTED_PLANES = 32
+# With as few inputs as a first layer has, a sum of shifted copies is the quicker way.
+_MOST_TERMS = 32
 
 
 def convolve(images: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -31,14 +32,17 @@ def _same_size(images: jax.Array, kernel: jax.Array) -> jax.Array:
 
 
 def _forward(images: jax.Array, kernel: jax.Array) -> jax.Array:
-    size, _, inputs, outputs = kernel.shape
-    if size**2 * inputs > _MOST_SHIFTED_PLANES:
+    size, _, inputs, _ = kernel.shape
+    if size**2 * inputs > _MOST_TERMS:
         return _same_size(images, kernel)
     _, height, width, _ = images.shape
-    planes = jnp.pad(jnp.moveaxis(images, 3, 0), [(0, 0)] * 2 + [(size // 2, size // 2)] * 2)
-    shifts = itertools.product(range(size), repeat=2)
-    shifted = jnp.concatenate([planes[..., i : i + height, j : j + width] for i, j in shifts])
-    return jnp.tensordot(shifted, kernel.reshape(-1, outputs), (0, 0))
+    margins = [(0, 0), *[(size // 2, size // 2)] * 2, (0, 0)]
+    padded = jnp.pad(images, margins)
+    terms = (
+        padded[:, i : i + height, j : j + width, channel, None] * kernel[i, j, channel]
+        for i, j, channel in np.ndindex(size, size, inputs)
+    )
+    return functools.reduce(jnp.add, terms)
 
 
 def _backward(saved: Pair, cotangent: jax.Array) -> Pair:

@@ -20,9 +20,14 @@ def inverse_root(mean_square: jax.Array) -> jax.Array:
     return jax.lax.rsqrt(mean_square + _EPSILON)
 
 
-def normalize(x: jax.Array, how: Normalization | None = "rms") -> jax.Array:
+def normalize(
+    x: jax.Array, how: Normalization | None = "rms", shape: tuple[int, ...] | None = None
+) -> jax.Array:
+    """Over the last axis. Told a convolution's `shape`, XLA can vectorise it with the layer."""
     if how is None:
         return x
+    shape = shape or x.shape[-1:]
+    units, axes = x.reshape(*x.shape[:-1], *shape), tuple(range(-len(shape), 0))
     if how == "layer":
-        x = x - x.mean(axis=-1, keepdims=True)
-    return x * inverse_root(jnp.mean(x**2, axis=-1, keepdims=True))
+        units = units - units.mean(axes, keepdims=True)
+    return (units * inverse_root(jnp.mean(units**2, axes, keepdims=True))).reshape(x.shape)

@@ -3,15 +3,21 @@
 The windows at the bottom and the right may hang over, and count only what they cover.
 """
 
+import functools
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 Window = tuple[int, int]
+Arrays = tuple[jax.Array]
+
+_MOST_SLICES = 8
 
 
 def window_max(maps: jax.Array, window: Window) -> jax.Array:
-    return _tiled(maps, window, -jnp.inf).max((2, 4))
+    return _max(_tiled(maps, window, -jnp.inf))
 
 
 def window_mean(maps: jax.Array, window: Window) -> jax.Array:
@@ -20,7 +26,7 @@ def window_mean(maps: jax.Array, window: Window) -> jax.Array:
         for size, side in zip(maps.shape[1:3], window, strict=True)
     )
     shares = 1 / np.outer(rows, columns)[..., None]
-    return _tiled(maps, window, 0).sum((2, 4)) * shares.astype(np.float32)
+    return _sum(_tiled(maps, window, 0)) * shares.astype(np.float32)
 
 
 def _tiled(maps: jax.Array, window: Window, fill: float) -> jax.Array:
@@ -28,3 +34,37 @@ def _tiled(maps: jax.Array, window: Window, fill: float) -> jax.Array:
     overhang = [(0, 0), (0, -height % rows), (0, -width % columns), (0, 0)]
     padded = jnp.pad(maps, overhang, constant_values=fill)
     return padded.reshape(count, -1, rows, padded.shape[2] // columns, columns, channels)
+
+
+def _fold(join: Callable[..., jax.Array], tiles: jax.Array) -> jax.Array:
+    """Joins slices, which XLA fuses and vectorises on a CPU. It does neither to a reduction."""
+    for axis in (2, 3):
+        tiles = functools.reduce(join, jnp.unstack(tiles, axis=axis))
+    return tiles
+
+
+@jax.custom_jvp
+def _sum(tiles: jax.Array) -> jax.Array:
+    return _fold(jnp.add, tiles) if _are_small(tiles) else tiles.sum((2, 4))
+
+
+@jax.custom_jvp
+def _max(tiles: jax.Array) -> jax.Array:
+    return _fold(jnp.maximum, tiles) if _are_small(tiles) else tiles.max((2, 4))
+
+
+def _are_small(tiles: jax.Array) -> bool:
+    return max(tiles.shape[2], tiles.shape[4]) <= _MOST_SLICES
+
+
+# The gradients are the reductions' own: one broadcast, where each slice would need a pad.
+@_sum.defjvp
+def _sum_jvp(primals: Arrays, tangents: Arrays) -> tuple[jax.Array, jax.Array]:
+    return _sum(*primals), tangents[0].sum((2, 4))
+
+
+@_max.defjvp
+def _max_jvp(primals: Arrays, tangents: Arrays) -> tuple[jax.Array, jax.Array]:
+    greatest = _max(*primals)
+    ties = (primals[0] == greatest[:, :, None, :, None]).astype(greatest.dtype)
+    return greatest, (ties * tangents[0]).sum((2, 4)) / _sum(ties)

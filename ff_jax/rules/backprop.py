@@ -89,8 +89,9 @@ class Backprop(Rule):
         for depth, (name, layer) in enumerate(net.layers(params).items(), 1):
             h = activities[name] = layer(x)
             if self.shortcuts and depth > 1:
-                h = layer.add_input(normalize(h, self.normalization), x)
-            x = net.drop(normalize(layer.pool(h), self.normalization), key, depth)
+                h = layer.add_input(h, x, self.normalization)
+            passed = normalize(layer.pool(h), self.normalization, layer.pooled_shape)
+            x = net.drop(passed, key, depth)
         return self._output(net).using(params["output"]).linear(x), activities
 
     def _outputs(self, z: jax.Array) -> jax.Array:

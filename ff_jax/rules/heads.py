@@ -36,7 +36,7 @@ class Head(Part):
         self, classes: int, layer: Block, pooled: jax.Array, how: Normalization | None
     ) -> jax.Array:
         """What the layer passes on."""
-        return normalize(pooled, how)
+        return normalize(pooled, how, layer.pooled_shape)
 
 
 class AllLabels(Head):

@@ -8,7 +8,7 @@ import optax
 
 from ff_jax.data.dataset import Batch
 from ff_jax.models.network import Network, Params
-from ff_jax.models.normalization import Normalization, normalize
+from ff_jax.models.normalization import Normalization
 from ff_jax.part import Fraction
 from ff_jax.rules import scoring
 from ff_jax.rules.heads import AllLabels, Head
@@ -87,5 +87,5 @@ class LocalScores(Rule):
     def _passed_on(self, net: Network, name: str, x: jax.Array, h: jax.Array) -> jax.Array:
         block, h = net.blocks[name], jax.lax.stop_gradient(h)
         if self.shortcuts and name != "layer_0":
-            h = block.add_input(normalize(h, self.normalization), x)
+            h = block.add_input(h, x, self.normalization)
         return self.head.normalize(net.task.outputs, block, block.pool(h), self.normalization)

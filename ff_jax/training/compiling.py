@@ -15,7 +15,7 @@ def has_convolutions(learner: Learner) -> bool:
 
 
 def options(convolutions: bool) -> dict[str, Any]:
-    # YNNPACK's sums are quicker over windows. Over a dense layer's batch, its threads collide.
+    # YNNPACK's sums are quicker over whole maps. Over a dense layer's batch, its threads collide.
     fusions = ["INDIVIDUAL_DOT", "REDUCE"] if convolutions else ["INDIVIDUAL_DOT"]
     return {
         "xla_cpu_prefer_vector_width": 512,
