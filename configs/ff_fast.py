@@ -25,7 +25,7 @@ def get_config(variant: str = "fast") -> ConfigDict:
         model=ff.MLP(widths=(512,)),
         optimizer=fast.optimizer.replace(learning_rate=0.02),
         batch_size=200,
-        epochs=3,
-        log=ff.Log(every=3),
+        epochs=2,
+        log=ff.Log(every=2),
     )
     return ff.pick(variant, fast=fast, sprint=sprint)

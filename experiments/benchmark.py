@@ -141,7 +141,7 @@ def hinton() -> Iterator[Line]:
 
 
 def conv() -> Iterator[Line]:
-    # Ours warp their images and test after each epoch. The PyTorch peer does neither.
+    # All three warp their images, and test after each epoch.
     narrow = ["--config.model.channels=2,2,2,2"] if FLAGS.quick else []
     local = ["--config=conv", epochs(3), "--config.log.every=1", *narrow]
     by_backprop = "--config.rule.type=Backprop", "--config.rule.normalization=layer"

@@ -9,7 +9,15 @@ import sys
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, cross_entropy, layer_norm, max_pool2d
+from torch.nn.functional import (
+    affine_grid,
+    avg_pool2d,
+    cross_entropy,
+    grid_sample,
+    interpolate,
+    layer_norm,
+    max_pool2d,
+)
 
 POOLS, GRID = (2, 1, 2, 1), 4
 
@@ -31,23 +39,46 @@ class Layer(nn.Module):
         return logits, layer_norm(stored, stored.shape[1:], eps=1e-12).permute(0, 3, 1, 2)
 
 
-def main(path: str, epochs: int, *channels: int) -> None:
+def warp(images: Tensor) -> Tensor:
+    """`ff_jax.Warp`'s defaults, in units of half the image's side."""
+    count, pixel = len(images), 2 / images.shape[-1]
+    matrix = torch.eye(2) + 0.09 * torch.randn(count, 2, 2)
+    move = torch.empty(count, 2, 1).uniform_(-1.5 * pixel, 1.5 * pixel)
+    grid = affine_grid(torch.cat([matrix, move], 2), images.shape, align_corners=False)
+    field = interpolate(0.8 * pixel * torch.randn(count, 2, 5, 5), images.shape[2:], mode="bicubic")
+    return grid_sample(images, grid + field.permute(0, 2, 3, 1), align_corners=False)
+
+
+def read(path: str, split: str) -> tuple[Tensor, Tensor]:
     with np.load(path) as arrays:
-        inputs = torch.from_numpy(arrays["train_inputs"]).reshape(-1, 28, 28, 1).permute(0, 3, 1, 2)
-        targets = torch.from_numpy(arrays["train_targets"]).long()
+        images = torch.from_numpy(arrays[f"{split}_inputs"]).reshape(-1, 28, 28, 1)
+        return images.permute(0, 3, 1, 2), torch.from_numpy(arrays[f"{split}_targets"]).long()
+
+
+@torch.no_grad()
+def error(layers: nn.ModuleList, inputs: Tensor, targets: Tensor) -> float:
+    wrong = 0
+    for x, labels in zip(inputs.split(250), targets.split(250), strict=True):
+        for layer in layers:
+            logits, x = layer(x)
+        wrong += int((logits.argmax(1) != labels).sum())
+    return 100 * wrong / len(inputs)
+
+
+def main(path: str, epochs: int, *channels: int) -> None:
+    (inputs, targets), test = read(path, "train"), read(path, "test")
     layers = nn.ModuleList(map(Layer, (1, *channels), channels, POOLS))
     layers.to(memory_format=torch.channels_last)
     adam = torch.optim.AdamW(layers.parameters(), 1e-3, weight_decay=0.05, fused=True)
     for epoch in range(1, epochs + 1):
         for batch in torch.randperm(len(inputs)).split(125):
             adam.zero_grad()
-            x, labels = inputs[batch], targets[batch]
+            x, labels = warp(inputs[batch]), targets[batch]
             for layer in layers:
                 logits, x = layer(x)
-                loss = cross_entropy(logits, labels)
-                loss.backward()
+                cross_entropy(logits, labels).backward()
             adam.step()
-        print(f"epoch {epoch} loss {loss.item():.4f}")
+        print(f"epoch {epoch} test error {error(layers, *test):.2f}%")
 
 
 if __name__ == "__main__":
