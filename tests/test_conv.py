@@ -11,6 +11,7 @@ from helpers import arrays, assert_trees_close, command, images, shrunk, write_i
 from reference import as_float64
 
 import ff_jax as ff
+from ff_jax.models.windows import window_max, window_mean
 
 COLOUR = images(23, shape=(7, 5, 3)), images(17, seed=1, shape=(7, 5, 3))
 # No window divides the image, and a dense layer follows.
