@@ -141,12 +141,12 @@ def hinton() -> Iterator[Line]:
 
 
 def conv() -> Iterator[Line]:
-    # All three warp their images, and test after each epoch.
-    narrow = ["--config.model.channels=2,2,2,2"] if FLAGS.quick else []
-    local = ["--config=conv", epochs(3), "--config.log.every=1", *narrow]
+    # Four epochs with warps and one test pass each, as the preset logs every fourth epoch.
+    tiny = ["--config.model.channels=2,2,2,2", "--config.log.every=1"] if FLAGS.quick else []
+    local = ["--config=conv", epochs(8), *tiny]
     by_backprop = "--config.rule.type=Backprop", "--config.rule.normalization=layer"
     channels = vars(ff_jax.resolve("conv").model)["channels"]
-    mine, peer = ours("main", *local).per_epoch, torch_peer("torch_conv.py", "conv", 3, *channels)
+    mine, peer = ours("main", *local).per_epoch, torch_peer("torch_conv.py", "conv", 5, *channels)
     work = "`conv.py` epoch, s"
     yield Line(work, mine, "PyTorch, channels-last", peer and peer.per_epoch)
     yield Line(work, mine, "our backprop", ours("main", *local, *by_backprop).per_epoch)

@@ -78,7 +78,7 @@ def main(path: str, epochs: int, *channels: int) -> None:
                 logits, x = layer(x)
                 cross_entropy(logits, labels).backward()
             adam.step()
-        print(f"epoch {epoch} test error {error(layers, *test):.2f}%")
+        print(f"epoch {epoch}", f"error {error(layers, *test):.2f}%" if epoch % 4 == 0 else "")
 
 
 if __name__ == "__main__":
