@@ -44,12 +44,15 @@ def _backward(function: Callable[..., jax.Array], arguments: Any, cotangents: ja
     # Each piece's gradient overwrites it. XLA would set aside every layer's new array at the start.
     shared, pieces = arguments
 
-    def pull_back(i: jax.Array, gradients: Any) -> Any:
-        total, pieces = gradients
-        of_shared, of_piece = jax.vjp(function, shared, pieces[i])[1](cotangents[i])
-        return jax.tree.map(jnp.add, total, of_shared), pieces.at[i].set(of_piece)
+    def pull_back(i: jax.Array, carry: Any) -> Any:
+        total, pieces, piece = carry
+        of_shared, of_piece = jax.vjp(function, shared, piece)[1](cotangents[i])
+        pieces = pieces.at[i].set(of_piece)
+        # Reading after the write lets XLA write in place, with no copy of all the pieces.
+        return jax.tree.map(jnp.add, total, of_shared), pieces, pieces[(i + 1) % len(pieces)]
 
-    return lax.fori_loop(0, len(pieces), pull_back, (jax.tree.map(jnp.zeros_like, shared), pieces))
+    start = jax.tree.map(jnp.zeros_like, shared), pieces, pieces[0]
+    return lax.fori_loop(0, len(pieces), pull_back, start)[:2]
 
 
 _map.defvjp(_forward, _backward)
