@@ -8,7 +8,7 @@ from helpers import arrays, assert_trees_close, shrunk
 from scipy import ndimage
 
 import ff_jax
-from ff_jax.models.pieces import in_cache_sized_pieces
+from ff_jax.models.pair_sums import pair_sums
 
 DATA = arrays(train=23)
 KEY = jax.random.key(5)
@@ -166,30 +166,30 @@ def test_dead_units_are_counted():
     assert metrics["layer_0/dead_percent"] == 25
 
 
-@pytest.mark.parametrize("rows", [37, 40])
-def test_a_large_batch_in_pieces_has_the_values_and_gradients_of_the_whole(rows):
-    x, weights = np.float32(np.random.default_rng(0).normal(size=(2, rows, 5)))
+@pytest.mark.parametrize("shape", [(1, 1, 1), (96, 3, 48), (101, 50, 7), (2, 2, 1601)])
+def test_sums_in_slices_have_the_values_and_gradients_of_the_whole(shape):
+    batch, classes, units = shape
+    random = np.random.default_rng(0)
+    z, labels = random.normal(size=(batch, units)), random.normal(size=(classes, units))
+    cotangent = random.normal(size=(batch, classes))
 
-    def whole(weights, x):
-        return jax.numpy.tanh(x @ weights.T)
+    @jax.jit
+    def in_slices(z, labels, cotangent):
+        sums, pull_back = jax.vjp(lambda *pair: pair_sums(jax.numpy.sin, *pair), z, labels)
+        return sums, *pull_back(cotangent)
 
-    def pieces(weights, x):
-        return in_cache_sized_pieces(whole, weights, x, values_per_row=2**17)
-
-    def pulled_back(function):
-        values, pull = jax.vjp(function, weights, x)
-        return values, pull(values)
-
-    assert "while" in jax.jit(pieces).lower(weights, x).as_text()
-    assert_trees_close(pulled_back(pieces), pulled_back(whole), atol=1e-5)
+    pairs = z[:, None] + labels
+    slopes = np.cos(pairs) * cotangent[..., None]
+    expected = np.sin(pairs).sum(2), slopes.sum(1), slopes.sum(0)
+    assert_trees_close(in_slices(z, labels, cotangent), expected, atol=3e-5)
 
 
-def test_an_all_label_step_in_pieces_is_the_mean_of_two_whole_steps():
-    wide = {"model.widths": (2**16,), "optimizer": ff_jax.SGD(1.0)}
-    state, batch, _ = start(shrunk("ff_fast", **wide))
-    parts = slice(22), slice(11), slice(11, 22)
-    both, *halves = (step_gradient(state, batch.take(part))[0] for part in parts)
+class Halved(ff_jax.MeanSquare):
+    def __call__(self, activities):
+        return super().__call__(activities) / 2
 
-    assert "while" in ff_jax.step.lower(state, batch.take(parts[0]), KEY).as_text()
-    assert np.abs(both["layer_0"]["labels"]).max() > 1e-5
-    assert_trees_close(both, jax.tree.map(lambda a, b: (a + b) / 2, *halves), atol=3e-7)
+
+def test_all_label_contrast_uses_a_goodness_that_a_user_has_changed():
+    halved, batch, _ = start(shrunk("ff_fast", **{"rule.head.goodness": Halved()}))
+    softer, _, _ = start(shrunk("ff_fast", **{"rule.head.sharpness": 4}))
+    assert_trees_close(step_gradient(halved, batch)[0], step_gradient(softer, batch)[0], atol=1e-6)

@@ -1,5 +1,7 @@
 """How a layer's activity becomes one number."""
 
+from typing import ClassVar
+
 import jax
 import jax.numpy as jnp
 
@@ -12,24 +14,32 @@ class Goodness(Part):
         raise NotImplementedError
 
 
-class MeanSquare(Goodness):
+class PowerSum(Goodness):
+    """Depends only on sum(h^power), which all-label contrast can add up without storing h."""
+
+    power: ClassVar[int] = 2
+
+    def __call__(self, activities: jax.Array) -> jax.Array:
+        return self.of_sum(jnp.sum(activities**self.power, axis=-1), activities.shape[-1])
+
+    def of_sum(self, total: jax.Array, width: int) -> jax.Array:
+        return total / width
+
+
+class MeanSquare(PowerSum):
     """goodness = mean(h^2)"""
 
-    def __call__(self, activities: jax.Array) -> jax.Array:
-        return jnp.mean(activities**2, axis=-1)
 
-
-class MeanActivity(Goodness):
+class MeanActivity(PowerSum):
     """goodness = mean(h), as in DeeperForward (ICLR 2025)."""
 
-    def __call__(self, activities: jax.Array) -> jax.Array:
-        return jnp.mean(activities, axis=-1)
+    power: ClassVar[int] = 1
 
 
-class SumSquare(Goodness):
+class SumSquare(PowerSum):
     """goodness = sum(h^2 - offset). Hinton's offset of 1 makes the width the threshold."""
 
     offset: float = 0.0
 
-    def __call__(self, activities: jax.Array) -> jax.Array:
-        return jnp.sum(activities**2, axis=-1) - self.offset * activities.shape[-1]
+    def of_sum(self, total: jax.Array, width: int) -> jax.Array:
+        return total - self.offset * width

@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 
 from ff_jax.errors import InputError
+from ff_jax.models.activations import ACTIVATIONS
 from ff_jax.models.block import Block
 from ff_jax.models.normalization import Normalization, normalize, root
-from ff_jax.models.pieces import in_cache_sized_pieces
+from ff_jax.models.pair_sums import pair_sums
 from ff_jax.models.windows import Window, window_mean
-from ff_jax.part import Count, Fraction, Part, Positive
+from ff_jax.part import Count, Fraction, Part, Positive, is_built_in
 from ff_jax.randomness import dropout
-from ff_jax.rules.goodness import Goodness, MeanSquare
+from ff_jax.rules.goodness import Goodness, MeanSquare, PowerSum
 
 
 class Head(Part):
@@ -56,13 +57,13 @@ class AllLabels(Head):
     def __call__(
         self, classes: int, layer: Block, weights: Any, z: jax.Array, key: jax.Array | None
     ) -> jax.Array:
-        def scores(shared: tuple[Goodness, jax.Array], rows: jax.Array) -> jax.Array:
-            goodness, labels = shared
-            return goodness(layer.activate(rows[:, None] + labels))
-
-        labels = self.gain * weights["labels"]
-        shared = self.goodness, labels
-        return self.sharpness * in_cache_sized_pieces(scores, shared, z, labels.size)
+        goodness, labels = self.goodness, self.gain * weights["labels"]
+        # A subclass of the user's may have changed what a built-in goodness computes.
+        if not (isinstance(goodness, PowerSum) and is_built_in(type(goodness))):
+            return self.sharpness * goodness(layer.activate(z[:, None] + labels))
+        activate, power = ACTIVATIONS[layer.activation], goodness.power
+        sums = pair_sums(lambda u: activate(u) ** power, z, labels)
+        return self.sharpness * goodness.of_sum(sums, layer.units)
 
 
 class Linear(Head):
