@@ -49,7 +49,8 @@ def exported_epoch(config, platform):
     dataset = ff_jax.load_dataset(config, arrays(train=233))
     state = ff_jax.init_state(config, dataset)
     sums = dict.fromkeys(loop.step_metrics(state, dataset.train), np.float32(0))
-    leaves, structure = jax.tree.flatten((loop.Progress(state, 0, 0, sums), dataset.splits, 1))
+    progress = loop.Progress(state, 0, 0, sums, np.zeros(state.learner.plan.examples, np.int32))
+    leaves, structure = jax.tree.flatten((progress, dataset.splits, 1))
     two_runs = functools.partial(jax.tree.map, lambda leaf: jax.numpy.stack([leaf, leaf]))
 
     def epoch(*leaves):

@@ -38,7 +38,8 @@ class Job:
         sums = dict.fromkeys(loop.step_metrics(state, self.dataset.train), np.float32(0))
         if not shapes_only:
             state = jax.device_get(initial_state(self.learner, seed))._replace(learner=self.learner)
-        return loop.Progress(state, seed, np.int32(0), sums)  # type: ignore[arg-type]
+        order = np.full(self.learner.plan.examples, loop.UNSHUFFLED, np.int32)
+        return loop.Progress(state, seed, np.int32(0), sums, order)  # type: ignore[arg-type]
 
 
 def prepare(

@@ -34,7 +34,7 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def read(path: Path, shapes: Progress) -> Checkpoint:
-    """`shapes` gives the run's learner and seed, and the shape of each array."""
+    """`shapes` is the run's first progress, which needs only the shapes of its state."""
     try:
         contents = serialization.msgpack_restore(path.read_bytes())
         files.check_version(path, contents["format_version"])
@@ -47,9 +47,11 @@ def read(path: Path, shapes: Progress) -> Checkpoint:
             f"{path} is damaged ({error!r:.100}). Restore it, or delete it to train from the start."
         ) from None
     state = saved.state._replace(learner=shapes.state.learner)
-    return Checkpoint(saved._replace(state=state, seed=shapes.seed), rows, seconds)
+    progress = shapes._replace(state=state, position=saved.position, sums=saved.sums)
+    return Checkpoint(progress, rows, seconds)
 
 
 def _changing(progress: Progress) -> Progress:
-    """Leaves out what the config already says."""
-    return progress._replace(state=progress.state._replace(learner=None), seed=None)  # type: ignore[arg-type]
+    """Leaves out what follows from the config."""
+    state = progress.state._replace(learner=None)  # type: ignore[arg-type]
+    return progress._replace(state=state, seed=None, order=None)

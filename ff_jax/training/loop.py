@@ -19,6 +19,7 @@ from ff_jax.training.splitting import split
 from ff_jax.training.step import Metrics, TrainState, step
 
 MAX_ROWS = 256
+UNSHUFFLED = -1
 
 
 class Progress(NamedTuple):
@@ -28,6 +29,8 @@ class Progress(NamedTuple):
     seed: Any
     position: Any  # Blocks finished.
     sums: Metrics  # Of the step's metrics, over the examples of the current epoch.
+    # The epoch's shuffle, or UNSHUFFLED. On large data, making it takes longer than a whole call.
+    order: Any
 
 
 class Report(NamedTuple):
@@ -102,7 +105,11 @@ def _train_in_epoch(progress: Progress, train: Batch, stop: jax.Array, groups: G
     if blocks == 1:
         # Constants let XLA drop the loop, which tiny data sets feel.
         first, last = jnp.int32(0), jnp.int32(1)
-    order = _order(progress.seed, epoch, plan.examples, shuffle=plan.steps_per_epoch > 1)
+    order = jnp.arange(plan.examples, dtype=jnp.int32)
+    if plan.steps_per_epoch > 1:
+        is_due = (first == 0) | (progress.order[0] == UNSHUFFLED)
+        shuffle = functools.partial(_shuffle, progress.seed, epoch, plan.examples)
+        order = lax.cond(is_due, shuffle, lambda: progress.order)
     train_on = functools.partial(_take_steps, train, progress.seed, epoch, groups)
 
     def train_block(block: Any, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
@@ -115,14 +122,13 @@ def _train_in_epoch(progress: Progress, train: Batch, stop: jax.Array, groups: G
     if plan.leftover:
         short_step = functools.partial(train_on, order[None, -plan.leftover :], plan.full_steps)
         carry = lax.cond(last == blocks, short_step, lambda same: same, carry)
-    return Progress(carry[0], progress.seed, epoch * blocks + last, carry[1])
+    return Progress(carry[0], progress.seed, epoch * blocks + last, carry[1], order)
 
 
-def _order(seed: jax.Array, epoch: jax.Array, examples: int, shuffle: bool) -> jax.Array:
-    if not shuffle:
-        return jnp.arange(examples)
+def _shuffle(seed: jax.Array, epoch: jax.Array, examples: int) -> jax.Array:
     # One stable sort of 32-bit draws: half the cost of `permutation`, and ties are rare.
-    return jnp.argsort(jax.random.bits(stream(seed, Purpose.ORDER, epoch), (examples,), jnp.uint32))
+    draws = jax.random.bits(stream(seed, Purpose.ORDER, epoch), (examples,), jnp.uint32)
+    return jnp.argsort(draws).astype(jnp.int32)
 
 
 def _take_steps(
