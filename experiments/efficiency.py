@@ -18,6 +18,7 @@ import jax.numpy as jnp
 import ff_jax
 from experiments import stopwatch
 from ff_jax.training import compiling
+from ff_jax.training.step import Learner
 
 
 class _Clock(ff_jax.Monitor):
@@ -53,23 +54,23 @@ def measure(config: ff_jax.Config, seconds: float) -> dict[str, float]:
     moved = 2 * sum(a.nbytes for a in jax.tree.leaves((state.params, state.optimizer_states)))
     return {
         "examples_per_second": examples_per_second,
-        "product_share": cost["flops"] * steps_per_second / _peak_flops(config.precision),
-        "bandwidth_share": moved * steps_per_second / _peak_bytes(moved // 2),
+        "product_share": cost["flops"] * steps_per_second / _peak_flops(state.learner),
+        "bandwidth_share": moved * steps_per_second / _peak_bytes(state.learner, moved // 2),
         "compile_seconds": times[1] - times[0],
         "peak_mib": peak_mib,
     }
 
 
-def _peak_flops(precision: str) -> float:
-    matrix = jnp.ones((2048, 2048), jnp.bfloat16 if precision == "bfloat16" else jnp.float32)
-    multiply = compiling.jit(lambda m: jnp.matmul(m, m, preferred_element_type=jnp.float32), False)
+def _peak_flops(learner: Learner) -> float:
+    matrix = jnp.ones((2048, 2048), "bfloat16" if learner.precision == "bfloat16" else "float32")
+    multiply = compiling.jit(lambda m: jnp.matmul(m, m, preferred_element_type="float32"), learner)
     return 2 * len(matrix) ** 3 / _least_seconds(lambda: multiply(matrix))
 
 
-def _peak_bytes(size: int) -> float:
+def _peak_bytes(learner: Learner, size: int) -> float:
     """Of updating an array of that many bytes in place, which may fit in a cache."""
     array, passes = jnp.ones(size // 4, jnp.float32), max(2**30 // size, 8)
-    update = compiling.jit(lambda a: jax.lax.fori_loop(0, passes, lambda _, b: b + 1, a), False)
+    update = compiling.jit(lambda a: jax.lax.fori_loop(0, passes, lambda _, b: b + 1, a), learner)
     return 2 * size * passes / _least_seconds(lambda: update(array))
 
 

@@ -82,8 +82,8 @@ def step_mib(rule: ff_jax.Rule, depth: int) -> int:
     config = ff_jax.Config(rule=rule, model=ff_jax.MLP((256,) * depth), batch_size=8192)
     dataset = ff_jax.load_dataset(config)
     state, batch = ff_jax.init_state(config, dataset), dataset.train.take(slice(8192))
-    options = compiling.options(compiling.has_convolutions(state.learner))
-    compiled = ff_jax.step.lower(state, batch, jax.random.key(0)).compile(options)
+    step = compiling.jit(ff_jax.step, state.learner)
+    compiled = step.lower(state, batch, jax.random.key(0)).compile()
     return getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0) >> 20
 
 

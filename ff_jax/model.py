@@ -67,7 +67,7 @@ class Model:
         self._check_shape(inputs)
         inputs = inputs.reshape(len(inputs), -1)
         # One batch shape means one compilation, and the same rounding as the run's evaluation.
-        compiled = compiling.jit(function, compiling.has_convolutions(self._state.learner))
+        compiled = compiling.jit(function, self._state.learner)
         pieces = []
         for start in range(0, len(inputs), EVALUATION_BATCH):
             batch = self._stored(inputs[start : start + EVALUATION_BATCH])

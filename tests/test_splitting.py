@@ -52,7 +52,7 @@ from ff_jax.runner.job import prepare
 from ff_jax.training import batching, compiling, placement
 (job,) = prepare([ff_jax.resolve("conv", {"batch_size": 2000})])
 place = placement.Placement(job.dataset.splits, batching.one_run(4))
-loop = compiling.jit(placement._spread(place._mesh, place.batching, None), True)
+loop = compiling.jit(placement._spread(place._mesh, place.batching, None), job.learner)
 print(loop.lower(place.stack([job.first_progress()]), place._splits, 1).compile().as_text())
 """
     program = command("-c", script, module=None, env=CPU | {"JAX_NUM_CPU_DEVICES": "4"})

@@ -10,14 +10,16 @@ from ff_jax.models.conv import Conv
 from ff_jax.training.step import Learner
 
 
-def has_convolutions(learner: Learner) -> bool:
-    return any(isinstance(block, Conv) for block in learner.net.blocks.values())
+def jit(function: Callable[..., Any], learner: Learner) -> Any:
+    """The options work only on the outermost `jit`, so the public step has none."""
+    return _jit(function, any(isinstance(block, Conv) for block in learner.net.blocks.values()))
 
 
-def options(convolutions: bool) -> dict[str, Any]:
+@functools.cache
+def _jit(function: Callable[..., Any], has_convolutions: bool) -> Any:
     # YNNPACK's sums are quicker over whole maps. Over a dense layer's batch, its threads collide.
-    fusions = ["INDIVIDUAL_DOT", "REDUCE"] if convolutions else ["INDIVIDUAL_DOT"]
-    return {
+    fusions = ["INDIVIDUAL_DOT", "REDUCE"] if has_convolutions else ["INDIVIDUAL_DOT"]
+    options = {
         "xla_cpu_prefer_vector_width": 512,
         "xla_cpu_experimental_ynn_fusion_type": ",".join(
             f"LIBRARY_FUSION_TYPE_{name}" for name in fusions
@@ -26,9 +28,4 @@ def options(convolutions: bool) -> dict[str, Any]:
         "xla_gpu_autotune_level": 0,
         "xla_gpu_deterministic_ops": True,
     }
-
-
-@functools.cache
-def jit(function: Callable[..., Any], convolutions: bool) -> Callable[..., Any]:
-    """The options work only on the outermost `jit`, so the public step has none."""
-    return jax.jit(function, compiler_options=options(convolutions))
+    return jax.jit(function, compiler_options=options)

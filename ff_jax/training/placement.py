@@ -41,8 +41,7 @@ class Placement:
             hosts.announce(stop)
         learner = stacked.state.learner
         spread = _spread(self._mesh, self.batching, learner.plan.stage_at(stop - 1).groups)
-        compiled = compiling.jit(spread, compiling.has_convolutions(learner))
-        stacked, report = compiled(stacked, self._splits, np.int32(stop))
+        stacked, report = compiling.jit(spread, learner)(stacked, self._splits, np.int32(stop))
         return stacked, jax.device_get(report)
 
     def _put(self, tree: Any, spec: PartitionSpec) -> Any:
