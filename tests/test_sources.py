@@ -190,6 +190,12 @@ def test_a_table_that_cannot_be_used_says_why(change, fields, message):
         load(write_table("bad.csv", change(flowers())), **fields)
 
 
+def test_points_beside_decimal_commas_are_not_taken_for_decimal_points():
+    Path("bad.csv").write_text("length;count;label\n" + "5,1;1.941;oak\n4,7;312;elm\n" * 5)
+    with pytest.raises(ff_jax.InputError, match="column length, but points in column count"):
+        load("bad.csv")
+
+
 def test_other_parts_are_matched_by_column_name_and_must_have_known_classes():
     rows = flowers()
     write_table("train.csv", rows)

@@ -41,6 +41,7 @@ def read(path: Path, data: Data, features: Sequence[str] | None = None) -> Examp
     inputs = np.empty((len(columns), len(table)), np.float32)
     for row, column in zip(inputs, columns, strict=True):
         row[:] = _numbers(layout, table, column)
+    _check_one_decimal_mark(layout, table, columns)
     return Examples(
         str(path),
         inputs.T,
@@ -146,6 +147,17 @@ def _has_decimal_commas(layout: Layout, text: pa.ChunkedArray) -> bool:
     could_be_thousands = pc.all(pc.match_substring_regex(with_comma, _THOUSANDS)).as_py()
     has_points = pc.any(pc.match_substring(text, ".")).as_py()
     return not has_points and (layout.separator == ";" or not could_be_thousands)
+
+
+def _check_one_decimal_mark(layout: Layout, table: pa.Table, columns: list[int]) -> None:
+    """Beside decimal commas, 1.941 may well be a thousand and more."""
+    pointed = [i for i in columns if pa.types.is_floating(table.column(i).type)]
+    for i in (i for i in columns if pointed and pa.types.is_string(table.column(i).type)):
+        if pc.any(pc.match_substring(table.column(i), ",")).as_py():
+            raise InputError(
+                f"{layout.path} has decimal commas in column {layout.columns[i]}, but points in "
+                f"column {layout.columns[pointed[0]]}. Save all numbers with one decimal mark."
+            )
 
 
 def _targets(layout: Layout, table: pa.Table, labels: list[int], data: Data) -> np.ndarray | None:
