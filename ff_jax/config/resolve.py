@@ -92,8 +92,9 @@ def _read_file(specifier: str) -> Tree:
         name, argument = specifier, ""
     path = PRESETS / f"{name}.py" if name in preset_names() else Path(name).expanduser()
     if not path.is_file() or path.suffix not in (".py", ".json"):
+        problem = "is not a .py or .json file" if path.exists() else "does not exist"
         raise InputError(
-            f"config={specifier} is not a .py or .json file, nor a preset. "
+            f"config={specifier} {problem}, and is no preset. "
             f"The presets are {', '.join(preset_names())}."
         )
     if path.suffix == ".json":
