@@ -38,6 +38,7 @@ def workloads() -> Iterator[Workload]:
         yield Workload(preset, (500, 500), 128, classes=100)
         yield Workload(preset, (500, 500), 128, examples=600_000)
         yield Workload(preset, (2047, 2047), 4096, examples=24_576)
+    yield Workload("backprop", (64,), 256, examples=6_000_000, shape=(8,))
     yield Workload("conv", batch_size=37, examples=6000, classes=100, shape=(45, 33, 3))
 
 
