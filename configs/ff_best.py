@@ -1,4 +1,4 @@
-"""All-label contrast in several layers, for the lowest error.
+"""All-label contrast in two layers, for the lowest error.
 
 python -m ff_jax.main --config=configs/ff_best.py
 
@@ -13,12 +13,12 @@ import ff_jax as ff
 def get_config(variant: str = "warp") -> ConfigDict:
     adam = ff.Adam(learning_rate=8e-3, weight_decay=0.05, schedule=ff.Cosine())
     warp = ff.Config(
-        augment=ff.Augment(warp=ff.Warp()),
-        model=ff.MLP(widths=(1000, 1000, 1000)),
+        augment=ff.Augment(warp=ff.Warp(elastic=0.4)),
+        model=ff.MLP(widths=(1000, 1000), input_dropout=0.15),
         rule=ff.LocalScores(head=ff.AllLabels(), score_layers="above_first"),
         optimizer=adam,
         batch_size=256,
-        epochs=160,
+        epochs=200,
         precision="bfloat16",
         log=ff.Log(every=10),
     )
@@ -30,11 +30,13 @@ def get_config(variant: str = "warp") -> ConfigDict:
     shift = warp.replace(
         augment=ff.Augment(shift=(-2, 2), wrap=False),
         model=ff.MLP(widths=(1000, 1000), input_dropout=0.25, dropout=0.1),
+        epochs=160,
     )
     fashion = warp.replace(
         data=ff.Data(source="tfds:fashion_mnist"),
         augment=ff.Augment(shift=(-1, 1), wrap=False, flip=True),
         model=ff.MLP(widths=(1000, 1000), input_dropout=0.05, dropout=0.05),
+        rule=warp.rule.replace(smoothing=0.1),
         optimizer=adam.replace(learning_rate=5e-3),
         epochs=180,
     )

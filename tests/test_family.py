@@ -58,7 +58,8 @@ def test_four_steps_of_hintons_recipe():
 
 @pytest.mark.parametrize("preset", ["ff_best", "mono_forward"])
 def test_local_scores_follow_finite_differences_of_each_layers_own_loss(preset):
-    state, batch, x = start(shrunk(preset, optimizer=ff_jax.SGD(1.0)))
+    changes = {"model.widths": (40, 9, 12), "model.input_dropout": None}
+    state, batch, x = start(shrunk(preset, **changes, optimizer=ff_jax.SGD(1.0)))
     gradients, metrics = step_gradient(state, batch)
     params, random = reference.as_float64(state.params), np.random.default_rng(0)
     for name, loss in reference.local_losses(params, x, batch.targets):
