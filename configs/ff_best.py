@@ -30,7 +30,7 @@ def get_config(variant: str = "warp") -> ConfigDict:
     shift = warp.replace(
         augment=ff.Augment(shift=(-2, 2), wrap=False),
         model=ff.MLP(widths=(1000, 1000), input_dropout=0.25, dropout=0.1),
-        epochs=160,
+        epochs=300,
     )
     fashion = warp.replace(
         data=ff.Data(source="tfds:fashion_mnist"),
