@@ -1,7 +1,7 @@
 """Sums over units for every pair of an example and a label, without storing each pair's units.
 
 On a CPU, XLA stores all the terms of a long sum before it adds them. It fuses and vectorises a sum
-of slices, which takes a half to a third of the time.
+of slices, in half the time or less.
 """
 
 import functools
