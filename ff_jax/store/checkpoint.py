@@ -47,7 +47,7 @@ def read(path: Path, shapes: Progress) -> Checkpoint:
             f"{path} is damaged ({error!r:.100}). Restore it, or delete it to train from the start."
         ) from None
     state = saved.state._replace(learner=shapes.state.learner)
-    progress = shapes._replace(state=state, position=saved.position, sums=saved.sums)
+    progress = saved._replace(state=state, seed=shapes.seed, order=shapes.order)
     return Checkpoint(progress, rows, seconds)
 
 

@@ -152,12 +152,14 @@ def _has_decimal_commas(layout: Layout, text: pa.ChunkedArray) -> bool:
 def _check_one_decimal_mark(layout: Layout, table: pa.Table, columns: list[int]) -> None:
     """Beside decimal commas, 1.941 may well be a thousand and more."""
     pointed = [i for i in columns if pa.types.is_floating(table.column(i).type)]
-    for i in (i for i in columns if pointed and pa.types.is_string(table.column(i).type)):
-        if pc.any(pc.match_substring(table.column(i), ",")).as_py():
-            raise InputError(
-                f"{layout.path} has decimal commas in column {layout.columns[i]}, but points in "
-                f"column {layout.columns[pointed[0]]}. Save all numbers with one decimal mark."
-            )
+    texts = [i for i in columns if pa.types.is_string(table.column(i).type)]
+    with_commas = [i for i in texts if pc.any(pc.match_substring(table.column(i), ",")).as_py()]
+    if pointed and with_commas:
+        raise InputError(
+            f"{layout.path} has decimal commas in column {layout.columns[with_commas[0]]}, but "
+            f"points in column {layout.columns[pointed[0]]}. "
+            "Save all numbers with one decimal mark."
+        )
 
 
 def _targets(layout: Layout, table: pa.Table, labels: list[int], data: Data) -> np.ndarray | None:
