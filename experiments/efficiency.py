@@ -17,7 +17,7 @@ import jax.numpy as jnp
 
 import ff_jax
 from experiments import stopwatch
-from ff_jax.training import compiling
+from ff_jax.devices import compiler
 from ff_jax.training.step import Learner
 
 
@@ -63,14 +63,14 @@ def measure(config: ff_jax.Config, seconds: float) -> dict[str, float]:
 
 def _peak_flops(learner: Learner) -> float:
     matrix = jnp.ones((2048, 2048), "bfloat16" if learner.precision == "bfloat16" else "float32")
-    multiply = compiling.jit(lambda m: jnp.matmul(m, m, preferred_element_type="float32"), learner)
+    multiply = compiler.jit(lambda m: jnp.matmul(m, m, preferred_element_type="float32"), learner)
     return 2 * len(matrix) ** 3 / _least_seconds(lambda: multiply(matrix))
 
 
 def _peak_bytes(learner: Learner, size: int) -> float:
     """Of updating an array of that many bytes in place, which may fit in a cache."""
     array, passes = jnp.ones(size // 4, jnp.float32), max(2**30 // size, 8)
-    update = compiling.jit(lambda a: jax.lax.fori_loop(0, passes, lambda _, b: b + 1, a), learner)
+    update = compiler.jit(lambda a: jax.lax.fori_loop(0, passes, lambda _, b: b + 1, a), learner)
     return 2 * size * passes / _least_seconds(lambda: update(array))
 
 

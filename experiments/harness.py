@@ -16,7 +16,7 @@ from ff_jax.cli import command
 from ff_jax.cli.console import Console
 from ff_jax.cli.sweep_console import SweepConsole
 from ff_jax.config.resolve import Overrides
-from ff_jax.store.run_folder import lock
+from ff_jax.runs.folder import lock
 
 ROOT = Path(__file__).parent.parent
 

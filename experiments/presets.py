@@ -9,7 +9,7 @@ from absl import flags
 
 import ff_jax
 from experiments.harness import Experiment, Results, markdown, mean_and_spread
-from ff_jax.training.batching import available_cores
+from ff_jax.devices.batching import available_cores
 
 # The published test error, and how that work's setting differs from the preset's.
 PUBLISHED = {

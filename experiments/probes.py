@@ -15,7 +15,7 @@ from PIL import Image
 from pyarrow import csv
 
 import ff_jax
-from ff_jax.training import compiling
+from ff_jax.devices import compiler
 
 
 def write_mnist(folder: str, rows: str) -> None:
@@ -82,7 +82,7 @@ def step_mib(rule: ff_jax.Rule, depth: int) -> int:
     config = ff_jax.Config(rule=rule, model=ff_jax.MLP((256,) * depth), batch_size=8192)
     dataset = ff_jax.load_dataset(config)
     state, batch = ff_jax.init_state(config, dataset), dataset.train.take(slice(8192))
-    step = compiling.jit(ff_jax.step, state.learner)
+    step = compiler.jit(ff_jax.step, state.learner)
     compiled = step.lower(state, batch, jax.random.key(0)).compile()
     return getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0) >> 20
 

@@ -1,38 +1,38 @@
 """Forward-Forward learning in JAX, with a backprop baseline. docs/python.md is the guide."""
 
-from ff_jax.api import Run, init_state, load_dataset, train
-from ff_jax.checks import check_rule
 from ff_jax.config.resolve import resolve
+from ff_jax.config.schema import Config, Log
 from ff_jax.config.sections import pick, to_config
 from ff_jax.data.augment import Augment, jitter
 from ff_jax.data.dataset import Batch, Dataset, Task
-from ff_jax.data.settings import Data
+from ff_jax.data.section import Data
 from ff_jax.data.warp import Warp
+from ff_jax.devices.batching import use_all_cores
+from ff_jax.devices.hosts import join_hosts
 from ff_jax.errors import Diverged, InputError, Interrupted
-from ff_jax.model import Model, load
-from ff_jax.models.architectures import MLP, ConvNet
-from ff_jax.models.network import Network
+from ff_jax.nets.architectures import MLP, ConvNet
+from ff_jax.nets.network import Network
 from ff_jax.optimizers import SGD, Adam, Cosine, LateDecay, Optimizer, Schedule
 from ff_jax.part import Part
-from ff_jax.reports.write import write_report
+from ff_jax.report.write import write_report
 from ff_jax.rules.backprop import Backprop
-from ff_jax.rules.contrasts import Contrast, SymBa, Threshold
 from ff_jax.rules.forward_forward import ForwardForward
-from ff_jax.rules.goodness import Goodness, MeanActivity, MeanSquare, SumSquare
-from ff_jax.rules.heads import AllLabels, ChannelGroups, Head, Linear, SpatialEnergy
-from ff_jax.rules.labels import FirstPixels, LabelInput, LabelVectors
 from ff_jax.rules.local_scores import LocalScores
-from ff_jax.rules.negatives import HardLabel, HybridImage, Negatives, UniformLabel
-from ff_jax.rules.peer import Peer
+from ff_jax.rules.parts.contrasts import Contrast, SymBa, Threshold
+from ff_jax.rules.parts.goodness import Goodness, MeanActivity, MeanSquare, SumSquare
+from ff_jax.rules.parts.heads import AllLabels, ChannelGroups, Head, Linear, SpatialEnergy
+from ff_jax.rules.parts.labels import FirstPixels, LabelInput, LabelVectors
+from ff_jax.rules.parts.negatives import HardLabel, HybridImage, Negatives, UniformLabel
+from ff_jax.rules.parts.peer import Peer
 from ff_jax.rules.recurrent import Recurrent
 from ff_jax.rules.rule import Losses, Prediction, Rule
-from ff_jax.runner.monitor import Monitor
-from ff_jax.sweeps.many import train_many
-from ff_jax.training.batching import use_all_cores
-from ff_jax.training.hosts import join_hosts
-from ff_jax.training.settings import Config, Log
+from ff_jax.runs.api import Run, init_state, load_dataset, train
+from ff_jax.runs.checks import check_rule
+from ff_jax.runs.model import Model, load
+from ff_jax.runs.monitor import Monitor
+from ff_jax.runs.verification import verify
+from ff_jax.sweep.many import train_many
 from ff_jax.training.step import TrainState, predict_step, step
-from ff_jax.verification import verify
 
 __all__ = [
     "MLP",

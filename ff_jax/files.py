@@ -16,6 +16,13 @@ FORMAT_VERSION = 1
 TEMPORARY_SUFFIX = ".ff_jax_partial"
 
 
+def local_path(path: str | os.PathLike[str]) -> Path:
+    """A path as a user wrote it. A shell leaves `~` alone after `=`."""
+    if re.match(r"[A-Za-z][\w+.-]+://", os.fspath(path)):
+        raise InputError(f"{path} is a URL. Give a local path, or mount the storage as a folder.")
+    return Path(os.path.expanduser(path))
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yields a file that takes the place of `path` once all of it is on the disk."""

@@ -24,11 +24,11 @@ from ff_jax.cli import command
 from ff_jax.cli.console import Console
 from ff_jax.config import sections
 from ff_jax.config.resolve import Overrides
-from ff_jax.store.metrics import describe
-from ff_jax.store.run_folder import RunFolder
-from ff_jax.training import hosts
-from ff_jax.training.batching import use_cpu_devices
-from ff_jax.verification import environment_changes
+from ff_jax.devices import hosts
+from ff_jax.devices.batching import use_cpu_devices
+from ff_jax.runs.folder import RunFolder
+from ff_jax.runs.verification import environment_changes
+from ff_jax.training.metrics import describe
 
 FLAGS = command.training_flags()
 flags.DEFINE_string("config", None, "What to train.", flag_values=FLAGS)

@@ -70,6 +70,10 @@ def walk(value: object) -> Iterator[Part]:
             yield from walk(child)
 
 
+def classes_in(config: Part) -> set[type]:
+    return {type(part) for part in walk(config)}
+
+
 def _is_traced(annotation: Any) -> bool:
     if isinstance(annotation, type) and issubclass(annotation, (float, Part, jax.Array)):
         return True

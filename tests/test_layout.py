@@ -6,21 +6,9 @@ from helpers import ROOT, command
 
 # Each module or folder may import those before it, never those after.
 LAYERS = [
-    *("errors", "files", "part", "randomness", "data", "models", "optimizers", "rules", "training"),
-    *(
-        "config",
-        "store",
-        "plots",
-        "runner",
-        "model",
-        "api",
-        "sweeps",
-        "verification",
-        "checks",
-        "prediction",
-        "reports",
-    ),
-    *("__init__", "cli", "main", "sweep", "predict", "report"),
+    *("errors", "files", "part", "randomness", "kernels", "data", "nets", "optimizers", "rules"),
+    *("config", "training", "devices", "plots", "runs", "cli", "sweep", "predict", "report"),
+    *("__init__", "main"),
 ]
 
 
@@ -39,12 +27,13 @@ def test_imports_point_one_way():
             package, target, *_ = [*name.split("."), "__init__"]
             if package == "ff_jax":
                 assert LAYERS.index(target) <= LAYERS.index(layer), f"{path} imports {name}"
-            assert layer == "models" or not name.startswith("flax.linen"), path
+            assert layer == "nets" or not name.startswith("flax.linen"), path
 
 
 def test_importing_starts_no_device_and_loads_nothing_heavy():
     script = (
-        "import sys, jax, ff_jax.main, ff_jax.sweep; jax.config.update('jax_num_cpu_devices', 3);"
+        "import sys, jax, ff_jax.main, ff_jax.sweep.__main__;"
+        "jax.config.update('jax_num_cpu_devices', 3);"
         "print(jax.device_count('cpu'), {'matplotlib', 'tensorflow_datasets'} & set(sys.modules))"
     )
     assert command("-c", script, module=None).splitlines()[-1] == "3 set()"

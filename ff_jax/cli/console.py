@@ -7,9 +7,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ff_jax.runner.monitor import Monitor
-from ff_jax.store.metrics import Row, describe, describe_errors
-from ff_jax.store.run_folder import RunFolder
+from ff_jax.runs.folder import RunFolder
+from ff_jax.runs.monitor import Monitor
+from ff_jax.training.metrics import Row, describe, describe_errors
 
 _BAR = "{percentage:3.0f}%|{bar}| epoch {n:.0f}/{total:.0f}, {remaining} left{postfix}"
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ff_jax.cli.console import Console
-from ff_jax.store.metrics import Row, describe
-from ff_jax.store.run_folder import RunFolder
+from ff_jax.runs.folder import RunFolder
+from ff_jax.training.metrics import Row, describe
 
 
 class SweepConsole(Console):

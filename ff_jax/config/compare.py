@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ff_jax.config.sections import Tree, flatten
-from ff_jax.data.settings import SOURCE_FIELDS
+from ff_jax.data.section import SOURCE_FIELDS
 
 # These cannot change the weights. Data is compared by its checksum, not by its path.
 _INCIDENTAL = ("name", "log", *(f"data.{name}" for name in SOURCE_FIELDS))

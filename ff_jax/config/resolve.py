@@ -4,20 +4,20 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from ml_collections import ConfigDict
 
-from ff_jax.config import sections, user_code
+from ff_jax.config import sections, stored, user_code
+from ff_jax.config.schema import Config
 from ff_jax.config.sections import Tree
-from ff_jax.data.settings import SOURCE_FIELDS
+from ff_jax.data.section import SOURCE_FIELDS
 from ff_jax.data.sources import absolute
 from ff_jax.errors import InputError
 from ff_jax.part import REGISTRY
-from ff_jax.training.settings import Config
 
 # A preset's name, the path of a `.py` or `.json` file (`:argument` may follow), or the values.
-ConfigLike: TypeAlias = str | os.PathLike[str] | Config | ConfigDict | dict[str, Any]
+type ConfigLike = str | os.PathLike[str] | Config | ConfigDict | dict[str, Any]
 # Values by dotted path, such as {"optimizer.learning_rate": 1e-3}.
 Overrides = Mapping[str, Any]
 
@@ -100,7 +100,7 @@ def _read_file(specifier: str) -> Tree:
     if path.suffix == ".json":
         if argument:
             raise InputError(f"config={specifier}: a JSON file takes no argument. Leave it out.")
-        return read_json(path)
+        return stored.current(read_json(path))
     module = user_code.import_code(str(path))
     try:
         returned = module.get_config(*[argument] if argument else [])

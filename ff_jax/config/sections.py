@@ -10,9 +10,9 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ff_jax.config import values
+from ff_jax.config.schema import Config
 from ff_jax.errors import InputError
 from ff_jax.part import REGISTRY, Part, field_types, is_built_in, type_name
-from ff_jax.training.settings import Config
 
 Tree = dict[str, Any]
 

@@ -9,13 +9,13 @@ import inspect
 import sys
 import textwrap
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ff_jax.errors import InputError
-from ff_jax.part import Part, is_built_in, type_name, walk
+from ff_jax.part import Part, classes_in, is_built_in, type_name
 
 
 def import_code(name: str) -> ModuleType:
@@ -44,8 +44,12 @@ def failure(name: str, error: Exception) -> InputError:
 
 def fingerprints(config: Part) -> dict[str, str]:
     """A hash of the source of each part that is not built in."""
-    classes = {type(part) for part in walk(config)}
-    return {type_name(cls): _fingerprint(cls) for cls in classes if not is_built_in(cls)}
+    return {type_name(cls): _fingerprint(cls) for cls in classes_in(config) if not is_built_in(cls)}
+
+
+def edited(config: Part, recorded: Mapping[str, str]) -> list[str]:
+    """The config's parts whose source differs from the `fingerprints` that any release recorded."""
+    return [name for name, now in fingerprints(config).items() if recorded.get(name, now) != now]
 
 
 @functools.cache

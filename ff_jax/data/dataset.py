@@ -56,6 +56,8 @@ class Dataset:
     splits: dict[str, Batch]
     task: Task
     notes: tuple[str, ...] = ()  # Choices made for the user, who should hear of them.
+    description: tuple[str, ...] = ()  # What the data was taken to be, in two or three lines.
+    misread_in_version_1: tuple[str, ...] = ()  # How ff_jax 0.1.0 read this data otherwise.
 
     @property
     def train(self) -> Batch:

@@ -9,7 +9,7 @@ from ff_jax.data.dataset import Batch, Dataset, Task
 from ff_jax.data.examples import Examples
 from ff_jax.data.readers import npz
 from ff_jax.data.readers.npz import Arrays
-from ff_jax.data.settings import Data
+from ff_jax.data.section import Data
 from ff_jax.errors import InputError
 
 

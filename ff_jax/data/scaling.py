@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ff_jax.data.dataset import Batch
-from ff_jax.data.settings import Data
+from ff_jax.data.section import Data
 
 _VALUES_AT_ONCE = 2**19
 

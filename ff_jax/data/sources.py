@@ -10,7 +10,7 @@ import numpy as np
 
 from ff_jax.data.examples import Examples, Parts
 from ff_jax.data.readers import idx, npz
-from ff_jax.data.settings import Data
+from ff_jax.data.section import Data
 from ff_jax.errors import InputError
 
 # The source of a run that was given its examples in Python.

@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 
 from ff_jax.data.examples import Examples
-from ff_jax.data.settings import Data
+from ff_jax.data.section import Data
 from ff_jax.data.sources import check_finite
 from ff_jax.errors import InputError
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ff_jax.plots.style import against_epochs, bottom_up, label_of, line_style, panels, plain
-from ff_jax.store.metrics import Row, deviation, error_names
+from ff_jax.training.metrics import Row, deviation, error_names
 
 
 def curves(rows: Sequence[Row]) -> Figure:

@@ -73,9 +73,11 @@ def confusion(scores: np.ndarray, targets: np.ndarray, task: Task) -> Figure:
     slant = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 3 else {}
     axes.set_xticks(range(size), names, **slant)  # type: ignore[arg-type]
     axes.set_yticks(range(size), names)
-    for row, column in np.argwhere(counts):
+    for row, column in np.argwhere(counts).tolist():
         color = "white" if counts[row, column] > counts.max() / 3 else "black"
-        axes.text(column, row, counts[row, column], ha="center", va="center", color=color, size=8)
+        axes.text(
+            column, row, str(counts[row, column]), ha="center", va="center", color=color, size=8
+        )
     return figure
 
 

@@ -8,12 +8,12 @@ import optax
 
 from ff_jax.data.dataset import Batch
 from ff_jax.errors import InputError
-from ff_jax.models.activations import ACTIVATIONS, Activation
-from ff_jax.models.dense import Dense
-from ff_jax.models.network import Network, Params
-from ff_jax.models.normalization import Normalization, normalize
+from ff_jax.nets.activations import ACTIVATIONS, Activation
+from ff_jax.nets.dense import Dense
+from ff_jax.nets.network import Network, Params
+from ff_jax.nets.normalization import Normalization, normalize
 from ff_jax.part import Fraction
-from ff_jax.rules import scoring
+from ff_jax.rules.parts import scoring
 from ff_jax.rules.rule import Losses, Prediction, Rule
 
 

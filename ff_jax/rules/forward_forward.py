@@ -8,16 +8,16 @@ import optax
 
 from ff_jax.data.dataset import Batch
 from ff_jax.errors import InputError
-from ff_jax.models.block import Block
-from ff_jax.models.network import Network, Params
-from ff_jax.models.normalization import Normalization, normalize
+from ff_jax.nets.block import Block
+from ff_jax.nets.network import Network, Params
+from ff_jax.nets.normalization import Normalization, normalize
 from ff_jax.part import Positive
-from ff_jax.rules import scoring
-from ff_jax.rules.contrasts import Contrast, Threshold
-from ff_jax.rules.goodness import Goodness, MeanSquare
-from ff_jax.rules.labels import FirstPixels, LabelInput
-from ff_jax.rules.negatives import Negatives, UniformLabel
-from ff_jax.rules.peer import Peer
+from ff_jax.rules.parts import scoring
+from ff_jax.rules.parts.contrasts import Contrast, Threshold
+from ff_jax.rules.parts.goodness import Goodness, MeanSquare
+from ff_jax.rules.parts.labels import FirstPixels, LabelInput
+from ff_jax.rules.parts.negatives import Negatives, UniformLabel
+from ff_jax.rules.parts.peer import Peer
 from ff_jax.rules.rule import Losses, Prediction, Rule
 
 

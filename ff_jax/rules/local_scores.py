@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import optax
 
 from ff_jax.data.dataset import Batch
-from ff_jax.models.network import Network, Params
-from ff_jax.models.normalization import Normalization
+from ff_jax.nets.network import Network, Params
+from ff_jax.nets.normalization import Normalization
 from ff_jax.part import Fraction
-from ff_jax.rules import scoring
-from ff_jax.rules.heads import AllLabels, Head
+from ff_jax.rules.parts import scoring
+from ff_jax.rules.parts.heads import AllLabels, Head
 from ff_jax.rules.rule import Losses, MeanOver, Prediction, Rule
 
 

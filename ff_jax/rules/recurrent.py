@@ -8,15 +8,15 @@ from msgspec import Meta
 
 from ff_jax.data.dataset import Batch
 from ff_jax.errors import InputError
-from ff_jax.models.block import Block
-from ff_jax.models.dense import Dense
-from ff_jax.models.network import Network, Params
-from ff_jax.models.normalization import normalize
+from ff_jax.nets.block import Block
+from ff_jax.nets.dense import Dense
+from ff_jax.nets.network import Network, Params
+from ff_jax.nets.normalization import normalize
 from ff_jax.part import Fraction
-from ff_jax.rules import scoring
-from ff_jax.rules.contrasts import Contrast, Threshold
-from ff_jax.rules.goodness import Goodness, MeanSquare
-from ff_jax.rules.negatives import Negatives, UniformLabel
+from ff_jax.rules.parts import scoring
+from ff_jax.rules.parts.contrasts import Contrast, Threshold
+from ff_jax.rules.parts.goodness import Goodness, MeanSquare
+from ff_jax.rules.parts.negatives import Negatives, UniformLabel
 from ff_jax.rules.rule import Losses, Prediction, Rule
 
 Iteration = Annotated[int, Meta(ge=1, le=64, description="an integer from 1 to 64")]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 
 from ff_jax.data.dataset import Batch
-from ff_jax.models.network import Network, Params
+from ff_jax.nets.network import Network, Params
 from ff_jax.part import Part
 
 

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import DictKey
 
-from ff_jax.models.dense import Dense
+from ff_jax.nets.dense import Dense
 from ff_jax.part import is_built_in
 from ff_jax.training.step import TrainState
 

@@ -13,7 +13,7 @@ from jax import lax
 from ff_jax.data.dataset import Batch
 from ff_jax.randomness import Purpose, fold_in_each, stream
 from ff_jax.training import alignment
-from ff_jax.training.evaluate import evaluate, validated
+from ff_jax.training.evaluation import evaluate, validated
 from ff_jax.training.plan import Groups
 from ff_jax.training.splitting import split
 from ff_jax.training.step import Metrics, TrainState, step

@@ -6,7 +6,7 @@ import functools
 import math
 from typing import Any, NamedTuple, Self
 
-from ff_jax.training.settings import Config
+from ff_jax.config.schema import Config
 
 # Checkpoints count blocks, so a change to this number needs a new format version.
 _BLOCK_EXAMPLES = 1024

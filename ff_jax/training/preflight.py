@@ -9,13 +9,13 @@ import jax
 import numpy as np
 import psutil
 
+from ff_jax.config.schema import Config
 from ff_jax.data.dataset import Dataset
 from ff_jax.errors import InputError
-from ff_jax.models.architectures import ConvNet
+from ff_jax.nets.architectures import ConvNet
 from ff_jax.part import walk
-from ff_jax.rules.labels import FirstPixels
-from ff_jax.training.evaluate import EVALUATION_BATCH
-from ff_jax.training.settings import Config
+from ff_jax.rules.parts.labels import FirstPixels
+from ff_jax.training.evaluation import EVALUATION_BATCH
 from ff_jax.training.step import Learner, TrainState, initial_state
 
 # The last good state, the next one, the loop's own, the gradients, and a checkpoint being packed.

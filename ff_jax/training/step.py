@@ -9,14 +9,14 @@ import jax.numpy as jnp
 import optax
 
 from ff_jax import randomness
+from ff_jax.config.schema import Config, Precision, Reduction
 from ff_jax.data.augment import Augment
 from ff_jax.data.dataset import Batch, Task
-from ff_jax.models.network import Network, Params
+from ff_jax.nets.network import Network, Params
 from ff_jax.optimizers import Optimizer
 from ff_jax.part import Part
 from ff_jax.rules.rule import Prediction, Rule
 from ff_jax.training.plan import Groups, Plan, includes
-from ff_jax.training.settings import Config, Precision, Reduction
 
 Metrics = dict[str, jax.Array]
 

@@ -14,7 +14,7 @@ from pyarrow import csv
 
 from ff_jax.data.examples import Examples, check_size
 from ff_jax.data.readers.table_layout import Layout, find_layout
-from ff_jax.data.settings import Data
+from ff_jax.data.section import Data
 from ff_jax.errors import InputError
 
 _MAX_BYTES = 2**31  # Parsing takes several times the file's size in memory.

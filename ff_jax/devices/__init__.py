@@ -1,0 +1,1 @@
+"""Where the compiled loop runs: devices, hosts and compiler options."""

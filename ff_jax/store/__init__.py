@@ -1,1 +1,0 @@
-"""What runs and sweeps keep on disk. docs/run-folder.md describes the format."""

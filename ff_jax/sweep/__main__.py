@@ -1,0 +1,67 @@
+"""Trains a grid of runs, and tabulates them over seeds.
+
+  python -m ff_jax.sweep --config=configs/ff.py --workdir=DIR --config.data.validation=10000 \\
+      --vary rule.contrast.threshold=5,10 --vary seed=0,1,2
+
+  --config=NAME         A preset or a file. Repeat it to compare methods.
+  --config.FIELD=VALUE  Changes a field in every run.
+  --vary FIELD=V1,V2    An axis of the grid. Tuples too: --vary 'model.widths=(500,),(500,500)'.
+  --workdir=DIR         The sweep's folder. The same command resumes; new values train new runs.
+  --dry_run             Checks and lists the runs, and trains nothing.
+  --shard=I/N           Trains every Nth run from run I, counting from 0. Shards share the folder.
+  --at_once=N           The most runs side by side. Default: 1 a core, or 64 an accelerator.
+  --import=MODULE       Loads a module or .py file that defines parts of your own.
+"""
+
+from absl import flags
+from tabulate import tabulate
+
+from ff_jax.cli import command
+from ff_jax.cli.console import Console
+from ff_jax.cli.sweep_console import SweepConsole
+from ff_jax.config.resolve import Overrides, read_tree, resolve
+from ff_jax.devices.batching import use_all_cores
+from ff_jax.errors import Diverged, InputError
+from ff_jax.sweep import grid
+from ff_jax.sweep.many import Sweep
+
+FLAGS = command.training_flags()
+flags.DEFINE_multi_string("config", [], "What to train.", flag_values=FLAGS)
+flags.DEFINE_multi_string("vary", [], "An axis of the grid.", flag_values=FLAGS)
+flags.DEFINE_bool("dry_run", False, "List the runs.", flag_values=FLAGS)
+flags.DEFINE_string("shard", "0/1", "Which runs to train.", flag_values=FLAGS)
+flags.DEFINE_integer("at_once", None, "The most runs side by side.", 1, flag_values=FLAGS)
+
+
+def main(overrides: Overrides, console: Console) -> int:
+    if not FLAGS.config or not FLAGS.workdir:
+        raise InputError("A sweep needs --config and --workdir. See --help.")
+    axes = grid.parse(FLAGS.vary)
+    if both := axes.keys() & overrides.keys():
+        raise InputError(f"{min(both)} is both varied and set by --config.{min(both)}. Drop one.")
+    use_all_cores()
+    points = grid.expand(axes)
+    configs = [
+        resolve(base, {**overrides, **point})
+        for base in map(read_tree, FLAGS.config)
+        for point in points
+    ]
+    sweep = Sweep(
+        configs, FLAGS.workdir, shard=command.parse_shard(FLAGS.shard), name_by=list(axes)
+    )
+    if FLAGS.dry_run:
+        for folder, status in sweep.statuses.items():
+            console.note(f"{status:8}  {folder.path}")
+        return 0
+    summary = sweep.train(console, FLAGS.at_once)
+    console.close_bar()
+    headers, lines = summary.table()
+    console.note(f"\n{tabulate(lines, headers, disable_numparse=True)}\n")
+    console.note(f"{summary.verdict}\nSummary: {FLAGS.workdir}/summary.csv")
+    if summary.counts["failed"] == len(summary.rows):
+        raise Diverged("Every run diverged. Try a lower optimizer.learning_rate.")
+    return 0
+
+
+if __name__ == "__main__":
+    command.run_training(main, FLAGS, __doc__, SweepConsole())
