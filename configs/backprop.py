@@ -14,7 +14,7 @@ def get_config() -> ConfigDict:
     return ff.to_config(
         ff.Config(
             augment=ff.Augment(shift=(-2, 1), min_side=20),
-            model=ff.MLP(widths=(500, 500)),
+            model=ff.MLP(widths=(500, 500), normalization=None),
             rule=ff.Backprop(),
             optimizer=ff.Adam(learning_rate=2e-3, schedule=ff.Cosine()),
             batch_size=128,

@@ -15,7 +15,7 @@ def get_config() -> ConfigDict:
         ff.Config(
             data=ff.Data(source="mnist", mean=0.1307, std=0.3081),
             augment=ff.Augment(shift=(-2, 1), wrap=True),  # The paper's code never shifts by +2.
-            model=ff.MLP(widths=(125,), activations=("relu",), init="uniform"),
+            model=ff.MLP(widths=(125,), activations=("relu",), init="uniform", normalization="rms"),
             rule=ff.ForwardForward(
                 label=ff.FirstPixels(),
                 negatives=ff.UniformLabel(),

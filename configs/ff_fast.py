@@ -12,8 +12,8 @@ import ff_jax as ff
 
 def get_config(variant: str = "fast") -> ConfigDict:
     fast = ff.Config(
-        augment=ff.Augment(warp=ff.Warp(), min_side=20),
-        model=ff.MLP(widths=(1000,)),
+        augment=ff.Augment(warp=ff.Warp(mnist_only=True), min_side=20),
+        model=ff.MLP(widths=(1000,), normalization="layer"),
         rule=ff.LocalScores(head=ff.AllLabels()),
         optimizer=ff.Adam(learning_rate=0.01, weight_decay=0.05, schedule=ff.Cosine()),
         batch_size=250,  # It divides MNIST, so there is no short batch to compile a step for.
@@ -22,7 +22,7 @@ def get_config(variant: str = "fast") -> ConfigDict:
     )
     sprint = fast.replace(
         augment=ff.Augment(shift=(-1, 1), min_side=20),
-        model=ff.MLP(widths=(512,)),
+        model=ff.MLP(widths=(512,), normalization="layer"),
         optimizer=fast.optimizer.replace(learning_rate=0.02),
         batch_size=200,
         epochs=2,

@@ -11,5 +11,5 @@ import ff_jax as ff
 
 
 def get_config() -> ConfigDict:
-    rule = ff.LocalScores(head=ff.Linear(), normalization=None, score_layers="last")
+    rule = ff.LocalScores(head=ff.Linear(), score_layers="last")
     return ff.to_config(ff.resolve("backprop").replace(name="mono_forward", rule=rule))

@@ -11,7 +11,7 @@ import ff_jax as ff
 def get_config() -> ConfigDict:
     return ff.to_config(
         ff.Config(
-            model=ff.MLP(widths=(512, 512), input_dropout=0.2),
+            model=ff.MLP(widths=(512, 512), input_dropout=0.2, normalization="rms"),
             rule=ff.Recurrent(
                 negatives=ff.HardLabel(sharpness=4.0),
                 contrast=ff.SymBa(alpha=4.0),

@@ -11,7 +11,7 @@ import ff_jax as ff
 def get_config() -> ConfigDict:
     return ff.to_config(
         ff.Config(
-            model=ff.MLP(widths=(500, 500), input_dropout=0.2),
+            model=ff.MLP(widths=(500, 500), input_dropout=0.2, normalization="rms"),
             rule=ff.ForwardForward(
                 label=ff.LabelVectors(),
                 negatives=ff.HardLabel(sharpness=2.0),

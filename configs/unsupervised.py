@@ -13,7 +13,7 @@ def get_config() -> ConfigDict:
     return ff.to_config(
         ff.Config(
             data=ff.Data(mean=0.0, std=1.0),
-            model=ff.MLP(widths=(2000,) * 3, input_dropout=0.2),
+            model=ff.MLP(widths=(2000,) * 3, input_dropout=0.2, normalization="rms"),
             rule=ff.ForwardForward(
                 label=None,
                 negatives=ff.HybridImage(blurs=4),
@@ -21,7 +21,7 @@ def get_config() -> ConfigDict:
                 contrast=ff.Threshold(0.0),
                 contrast_weight=0.5,
                 peer=ff.Peer(strength=0.03),
-                readout="predicts",
+                readout=ff.Predicts(),
             ),
             optimizer=update,
             group_optimizers={"readout": ff.Adam(learning_rate=1e-3, schedule=ff.Cosine())},

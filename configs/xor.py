@@ -14,8 +14,8 @@ import ff_jax as ff
 def get_config(variant: str = "reliable") -> ConfigDict:
     original = ff.Config(
         data=ff.Data(source="xor", mean=0.0, std=1.0),
-        model=ff.MLP(widths=(2,), activations=("elu",), init="unit_normal"),
-        rule=ff.Backprop(objective="squared_error", output_activation="elu", output_bias=False),
+        model=ff.MLP(widths=(2,), activations=("elu",), init="unit_normal", normalization=None),
+        rule=ff.Backprop(objective=ff.SquaredError(), output_activation="elu", output_bias=False),
         optimizer=ff.SGD(learning_rate=0.01),
         reduction="sum",
         batch_size=4,
@@ -23,8 +23,8 @@ def get_config(variant: str = "reliable") -> ConfigDict:
         log=ff.Log(every=100),
     )
     reliable = original.replace(
-        model=ff.MLP(widths=(16,), activations=("elu",)),
-        rule=ff.Backprop(objective="squared_error"),
+        model=ff.MLP(widths=(16,), activations=("elu",), normalization=None),
+        rule=ff.Backprop(objective=ff.SquaredError()),
         optimizer=ff.Adam(learning_rate=0.01),
         epochs=1000,
         log=ff.Log(every=10),

@@ -9,7 +9,7 @@ import optax
 from ff_jax.part import Fraction, NonNegative, Part, Positive
 
 
-class Schedule(Part):
+class Schedule(Part, abstract=True):
     """Multiplies the learning rate by a factor that peaks at 1."""
 
     def __call__(self, elapsed: jax.Array, epochs: int) -> jax.Array:
@@ -29,14 +29,17 @@ class Cosine(Schedule):
 
 
 class LateDecay(Schedule):
-    """Hinton's: 1 for the first half of E epochs, then (1 + 2 (E - e)) / E in epoch e from 1."""
+    """Hinton's: 1 for the first half of E epochs, then (1 + 2 (E - e)) / E in epoch e from 1.
+
+    Past the last epoch it is 0, as `Cosine` is.
+    """
 
     def __call__(self, elapsed: jax.Array, epochs: int) -> jax.Array:
         epoch = jnp.floor(elapsed) + 1
-        return jnp.where(epoch <= epochs / 2, 1, (1 + 2 * (epochs - epoch)) / epochs)
+        return jnp.where(epoch <= epochs / 2, 1, (1 + 2 * (epochs - epoch)) / epochs).clip(0)
 
 
-class Optimizer(Part):
+class Optimizer(Part, abstract=True):
     """Updates one group. Weight decay is decoupled, scales with the rate, and spares biases."""
 
     learning_rate: Positive = 1e-3

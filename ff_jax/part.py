@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
 import jax
@@ -19,20 +19,20 @@ Fraction = Annotated[float, Meta(ge=0, lt=1, description="a number from 0 to bel
 REGISTRY: dict[str, type["Part"]] = {}
 
 
-@typing.dataclass_transform(frozen_default=True)
+@typing.dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 class Part:
     """A frozen dataclass that is also a pytree. Subclass it and annotate the fields.
 
     Fields annotated with floats, arrays or other parts are traced, so runs that differ only in
     them share one compilation. All other fields are static, and may steer Python control flow.
+    A config cannot name a class that is declared with `abstract=True`.
     """
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, abstract: bool = False) -> None:
         dataclasses.dataclass(frozen=True)(cls)
-        # Not `register_dataclass`: on jax 0.10 it gives two classes with the same fields equal
-        # tree structures, and `jit` may then run one class's code for the other.
         jax.tree_util.register_pytree_node(cls, _flatten, functools.partial(_unflatten, cls))
-        REGISTRY[type_name(cls)] = cls
+        if not abstract:
+            REGISTRY[type_name(cls)] = cls
 
     if typing.TYPE_CHECKING:  # mypy takes a frozen dataclass's class, too, for unhashable.
         __hash__: typing.ClassVar[Any]
@@ -56,22 +56,31 @@ def type_name(cls: type) -> str:
 
 @functools.cache
 def field_types(cls: type) -> dict[str, Any]:
+    """A field with `compare=False` is no setting, and is neither read nor saved."""
     hints = typing.get_type_hints(cls, include_extras=True)
-    return {field.name: hints[field.name] for field in dataclasses.fields(cls)}
+    return {field.name: hints[field.name] for field in dataclasses.fields(cls) if field.compare}
 
 
-def walk(value: object) -> Iterator[Part]:
-    """Yields a part and all the parts inside it."""
-    if isinstance(value, Part):
-        yield value
-        value = vars(value)
-    if isinstance(value, dict):
-        for child in value.values():
+def overrides(instance: object, base: type, method: str = "__call__") -> bool:
+    """A fast path is only for the code that it was written against."""
+    return getattr(type(instance), method) is not getattr(base, method)
+
+
+def walk(value: Any) -> Iterator[Any]:
+    """Yields a value and all that its fields hold, through parts and Flax modules."""
+    yield value
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]
+    if isinstance(value, Mapping | tuple | list):
+        for child in value.values() if isinstance(value, Mapping) else value:
             yield from walk(child)
 
 
 def classes_in(config: Part) -> set[type]:
-    return {type(part) for part in walk(config)}
+    """Those of its parts and modules, and any that a module is given."""
+    values = list(walk(config))
+    given = {value for value in values if isinstance(value, type)}
+    return given | {type(value) for value in values if dataclasses.is_dataclass(type(value))}
 
 
 def _is_traced(annotation: Any) -> bool:

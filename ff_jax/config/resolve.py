@@ -8,7 +8,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from ff_jax.config import sections, stored, user_code
+from ff_jax.config import groups, modules, sections, stored, user_code
 from ff_jax.config.schema import Config
 from ff_jax.config.sections import Tree
 from ff_jax.data.section import SOURCE_FIELDS
@@ -32,11 +32,19 @@ def preset_names() -> list[str]:
 
 def resolve(config: ConfigLike, overrides: Overrides | None = None) -> Config:
     """Reads a config, applies the overrides, and checks every field."""
-    tree = read_tree(config)
+    tree, overrides = read_tree(config), overrides or {}
+    before = sections.flatten(tree)
     # Setting a `type` resets its section, so outer sections and their types go first.
-    for path in sorted(overrides or {}, key=lambda path: path.removesuffix(".type").count(".")):
-        _override(tree, path, (overrides or {})[path])
+    for path in sorted(overrides, key=lambda path: path.removesuffix(".type").count(".")):
+        _override(tree, path, overrides[path])
     resolved = sections.from_tree(tree)
+    after = sections.flatten(sections.to_tree(resolved))
+    changed = [path for path in overrides if after.get(path, ...) != before.get(path, ...)]
+    earlier = config if isinstance(config, Config) else Config()
+    resolved = resolved.replace(changed=(*earlier.changed, *changed), notes=earlier.notes)
+    if {"rule", "rule.type", "rule.readout", "rule.readout.type"} & overrides.keys():
+        stems = {".".join(path.split(".")[:2]) for path in overrides}
+        resolved = groups.fitted_to_rule(resolved, stems)
     paths = {name: getattr(resolved.data, name) for name in SOURCE_FIELDS}
     absolutes = {name: path and absolute(path) for name, path in paths.items()}
     return resolved.replace(data=resolved.data.replace(**absolutes))
@@ -67,7 +75,7 @@ def read_json(path: Path) -> Tree:
 
 def _override(tree: Tree, path: str, value: Any) -> None:
     *parents, name = path.split(".")
-    value = sections.to_tree(value, None)
+    value = sections.to_tree(value, None, path)
     _import_parts({name: value})
     if name == "type" and parents:
         name, value = parents.pop(), {"type": value}
@@ -82,7 +90,8 @@ def _override(tree: Tree, path: str, value: Any) -> None:
 def _import_parts(tree: Tree) -> None:
     """Imports the module of each `type: module:Class`. Only for values that the user wrote."""
     for path, value in sections.flatten(tree).items():
-        if path.rpartition(".")[2] == "type" and ":" in str(value) and value not in REGISTRY:
+        is_named = path.rpartition(".")[2] == "type" and ":" in str(value)
+        if is_named and value not in REGISTRY and not modules.is_loaded(value):
             user_code.import_code(value.partition(":")[0])
 
 

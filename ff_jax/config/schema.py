@@ -17,6 +17,7 @@ from ff_jax.rules.rule import Rule
 Epochs = Annotated[int, Meta(ge=1, le=10**8, description="an integer from 1 to 10^8")]
 Precision = Literal["float32", "tensorfloat32", "bfloat16"]
 Reduction = Literal["mean", "sum"]
+Kernels = Literal["fast", "plain"]
 
 
 class Log(Part):
@@ -47,6 +48,10 @@ class Config(Part):
     stage_epochs: tuple[Epochs, ...] = ()
     precision: Precision = "float32"
     log: Log = Log()
+    kernels: Kernels = "fast"
+    # What `resolve` did: the paths that overrides changed, and what the user should hear of.
+    changed: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    notes: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
 
     def check(self) -> None:
         if not all(self.stages):

@@ -1,20 +1,24 @@
 """Turns parts into nested dictionaries, and checked dictionaries back into parts."""
 
 import dataclasses
-import difflib
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+import flax.linen as nn
 from ml_collections import ConfigDict
 
-from ff_jax.config import values
+from ff_jax.config import modules, values
 from ff_jax.config.schema import Config
+from ff_jax.config.values import suggest
 from ff_jax.errors import InputError
 from ff_jax.part import REGISTRY, Part, field_types, is_built_in, type_name
+from ff_jax.rules.rule import Rule
 
 Tree = dict[str, Any]
+
+_MODULES = tuple[nn.Module, ...]
 
 
 def to_config(config: Config) -> ConfigDict:
@@ -29,14 +33,18 @@ def pick(variant: str, **variants: Config) -> ConfigDict:
     return to_config(variants[variant])
 
 
-def to_tree(value: Any, declared: Any = Config) -> Any:
+def to_tree(value: Any, declared: Any = Config, path: str = "") -> Any:
     """A section gets a `type` unless it is just the class that its field declares."""
+    prefix = f"{path}." if path else ""
     if isinstance(value, Part):
         cls = type(value)
-        fields = {name: to_tree(getattr(value, name), t) for name, t in field_types(cls).items()}
+        fields = {n: to_tree(getattr(value, n), t, prefix + n) for n, t in field_types(cls).items()}
         return fields if cls is declared else {"type": type_name(cls), **fields}
     if isinstance(value, dict | ConfigDict):
-        return {name: to_tree(child, None) for name, child in value.items()}
+        return {name: to_tree(child, None, prefix + name) for name, child in value.items()}
+    entries = value if isinstance(value, tuple | list) else [value]
+    if declared == _MODULES or any(isinstance(entry, nn.Module) for entry in entries):
+        return modules.to_tree(value, path)
     return value
 
 
@@ -54,14 +62,13 @@ def flatten(tree: Tree, prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def suggest(word: str, choices: Iterable[str], prefix: str = "") -> str:
-    choices = list(choices)
-    if close := difflib.get_close_matches(word, choices, n=1):
-        return f"Did you mean {prefix}{close[0]}?"
-    return f"Choose from {', '.join(choices)}." if choices else "This part has no fields."
+def holds_part(annotation: Any) -> bool:
+    return _is_part(annotation) or any(map(_is_part, typing.get_args(annotation)))
 
 
 def _read(value: Any, annotation: Any, path: str, default: Any) -> Any:
+    if annotation == _MODULES:
+        return modules.layers(value, path)
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     options = arguments if origin in (typing.Union, types.UnionType) else (annotation,)
     if _is_part(options[0]):
@@ -89,6 +96,8 @@ def _read_section(section: Any, base: type[Part], path: str, default: Any) -> An
     annotations = field_types(cls)
     defaults = {field.name: field.default for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
     if unknown := [name for name in fields if name not in annotations]:
+        if issubclass(cls, Rule):
+            cls.refuse_net_fields(unknown)
         raise InputError(
             f"{prefix}{unknown[0]} is not a field of {cls.__name__}. "
             + suggest(unknown[0], annotations, prefix)
@@ -109,25 +118,11 @@ def _read_section(section: Any, base: type[Part], path: str, default: Any) -> An
 
 
 def _find_part(name: str, base: type[Part], path: str) -> type[Part]:
-    choices = {
-        known: cls
-        for known, cls in REGISTRY.items()
-        if issubclass(cls, base) and not _is_abstract(cls)
-    }
+    choices = {known: cls for known, cls in REGISTRY.items() if issubclass(cls, base)}
     for known, cls in choices.items():
         if name == known or (is_built_in(cls) and name.replace("_", "").lower() == known.lower()):
             return cls
-    if ":" in name and name not in REGISTRY:
-        module = name.partition(":")[0]
-        raise InputError(
-            f"{path}={name} is not loaded. If you trust it, add --import={module}, or in Python "
-            "import the code that defines it first."
-        )
-    raise InputError(f"{path}={name} is not a kind of {base.__name__}. {suggest(name, choices)}")
-
-
-def _is_abstract(cls: type[Part]) -> bool:
-    return any(is_built_in(subclass) for subclass in cls.__subclasses__())
+    raise values.unknown_type(path, name, base.__name__, choices)
 
 
 def _is_part(annotation: Any) -> bool:

@@ -2,10 +2,12 @@
 
 import ast
 import contextlib
+import difflib
 import math
 import os
 import types
 import typing
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -29,9 +31,9 @@ class Text(str):
 
 def checked(value: Any, annotation: Any, path: str, example: Any) -> Any:
     """Returns `value` as the annotated type, or raises an error that shows `example`."""
-    readings = [_plain(value)]
+    readings = [plain(value)]
     if isinstance(value, Text):
-        readings = [str(value)] if annotation is str else [_parse(value), str(value)]
+        readings = [str(value)] if annotation is str else [parse(value), str(value)]
     # One width stands for a tuple of one, so `--vary model.widths=125,500` works.
     for candidate in (*readings[:1], tuple(readings[:1]), *readings[1:], tuple(readings[-1:])):
         with contextlib.suppress(msgspec.ValidationError):
@@ -42,19 +44,40 @@ def checked(value: Any, annotation: Any, path: str, example: Any) -> Any:
     raise InputError(f"{path}={shown} is not {_describe(annotation)}. Try, say, {example!r}.")
 
 
+def is_checkable(annotation: Any) -> bool:
+    return annotation in (int, float, bool, str) or typing.get_origin(annotation) is Literal
+
+
+def suggest(word: str, choices: Iterable[str], prefix: str = "") -> str:
+    choices = list(choices)
+    if close := difflib.get_close_matches(word, choices, n=1):
+        return f"Did you mean {prefix}{close[0]}?"
+    return f"Choose from {', '.join(choices)}." if choices else "This part has no fields."
+
+
+def unknown_type(path: str, name: str, kind: str, choices: Iterable[str]) -> InputError:
+    module, is_own, _ = name.partition(":")
+    if not is_own:
+        return InputError(f"{path}={name} is not a kind of {kind}. {suggest(name, choices)}")
+    return InputError(
+        f"{path}={name} is no {kind} that is loaded. If you trust it, add --import={module}, or in "
+        "Python import the code that defines it first."
+    )
+
+
 def means_none(value: Any) -> bool:
-    return value is None or (isinstance(value, Text) and _parse(value) is None)
+    return value is None or (isinstance(value, Text) and parse(value) is None)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return tuple(map(_plain, value))
+        return tuple(map(plain, value))
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _parse(text: str) -> Any:
+def parse(text: str) -> Any:
     """Reads a Python literal in which bare words are strings. Anything else stays text."""
 
     def read(node: ast.expr) -> Any:

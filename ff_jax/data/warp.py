@@ -1,4 +1,4 @@
-"""Smooth random distortion of one image."""
+"""A random change to one image, and the smooth distortion that suits handwriting."""
 
 from typing import Annotated
 
@@ -10,17 +10,25 @@ from msgspec import Meta
 from ff_jax.part import NonNegative, Part
 
 
-class Warp(Part):
+class Transform(Part, abstract=True):
+    def __call__(self, image: jax.Array, key: jax.Array) -> jax.Array:
+        """[height, width, channels] as stored, such as bytes -> the same shape and units."""
+        raise NotImplementedError
+
+
+class Warp(Transform):
     """Resamples bilinearly under an affine map about the centre, plus an elastic field.
 
     The map is the identity plus N(0, affine^2), and moves by up to `shift` pixels. The field is a
     `grid` by `grid` array of N(0, elastic^2) pixels, smoothly enlarged. Zeros lie outside.
+    It harms data such as spectrograms, so the presets set `mnist_only`.
     """
 
     affine: NonNegative = 0.09
     shift: NonNegative = 1.5
     elastic: NonNegative = 0.8
     grid: Annotated[int, Meta(ge=2, le=64, description="an integer from 2 to 64")] = 5
+    mnist_only: bool = False  # Whether it is off for any source but the bundled MNIST.
 
     def __call__(self, image: jax.Array, key: jax.Array) -> jax.Array:
         """[height, width, channels] -> the same in float32."""

@@ -6,26 +6,27 @@ from typing import Any
 
 import jax
 
-from ff_jax.nets.conv import Conv
 from ff_jax.training.step import Learner
 
 
 def jit(function: Callable[..., Any], learner: Learner) -> Any:
     """The options work only on the outermost `jit`, so the public step has none."""
-    return _jit(function, any(isinstance(block, Conv) for block in learner.net.blocks.values()))
+    return _jit(function, any(len(layer.output_shape) > 1 for layer in learner.net.blocks.values()))
 
 
 @functools.cache
-def _jit(function: Callable[..., Any], has_convolutions: bool) -> Any:
+def _jit(function: Callable[..., Any], has_maps: bool) -> Any:
     # YNNPACK's sums are quicker over whole maps. Over a dense layer's batch, its threads collide.
-    fusions = ["INDIVIDUAL_DOT", "REDUCE"] if has_convolutions else ["INDIVIDUAL_DOT"]
+    fusions = ["INDIVIDUAL_DOT", "REDUCE"] if has_maps else ["INDIVIDUAL_DOT"]
     options = {
         "xla_cpu_prefer_vector_width": 512,
         "xla_cpu_experimental_ynn_fusion_type": ",".join(
             f"LIBRARY_FUSION_TYPE_{name}" for name in fusions
         ),
-        # Timing-based autotuning would let two processes pick kernels that round differently.
-        "xla_gpu_autotune_level": 0,
+        # cuBLAS and cuDNN then take their own first choice of kernel, and nothing is picked by
+        # timing, so reruns agree. `xla_gpu_autotune_level=0` would leave them with no choice made.
         "xla_gpu_deterministic_ops": True,
+        "xla_gpu_exclude_nondeterministic_ops": True,  # Turns off the tuner of other fusions.
+        "xla_gpu_enable_triton_gemm": False,  # Untimed, its tiles are far too small.
     }
     return jax.jit(function, compiler_options=options)

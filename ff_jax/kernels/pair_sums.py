@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from ff_jax.kernels import switch
+
 Elementwise = Callable[..., jax.Array]
 Pair = tuple[jax.Array, jax.Array]
 
@@ -20,17 +22,14 @@ _MOST_SLICES = 32
 _LANES, _SHORTEST_SLICE = 16, 48
 
 
-def pair_sums(term: Elementwise, z: jax.Array, labels: jax.Array) -> jax.Array:
+def pair_sums(term: Elementwise, z: jax.Array, labels: jax.Array, training: bool) -> jax.Array:
     """sum(term(z[i] + labels[c])): z [batch, units], labels [classes, units] -> [batch, classes]"""
-    return lax.platform_dependent(
-        z,
-        labels,
-        cpu=functools.partial(_in_slices, term),
-        default=lambda z, labels: term(z[:, None] + labels).sum(2),
-    )
+    if not switch.tuned_for_cpu():
+        return term(z[:, None] + labels).sum(2)
+    # A gradient written by hand rules out `jvp`, so prediction does without.
+    return (_with_gradient if training else _in_slices)(term, z, labels)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _in_slices(term: Elementwise, z: jax.Array, labels: jax.Array) -> jax.Array:
     return _sum_along(2, lambda z, labels: term(z + labels), z[:, None], labels[None])
 
@@ -66,4 +65,5 @@ def _sum_along(axis: int, function: Elementwise, *operands: jax.Array) -> jax.Ar
     return rest + functools.reduce(jnp.add, slices).sum(axis) if slices else rest
 
 
-_in_slices.defvjp(_forward, _backward)
+_with_gradient = jax.custom_vjp(_in_slices, nondiff_argnums=(0,))
+_with_gradient.defvjp(_forward, _backward)

@@ -1,78 +1,54 @@
-"""Matrix products with a kernel, and their gradient in the form that XLA runs fastest on a CPU.
+"""Matrix products. The plain form is `lax.dot_general`."""
 
-The values are autodiff's. The form takes a third off the perceptron's step.
-"""
-
-import functools
+import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-Saved = tuple[list[jax.Array], jax.Array]
+from ff_jax.kernels import switch
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def products_with(matrices: list[jax.Array], kernel: jax.Array, width: int) -> list[jax.Array]:
-    """Each matrix times the kernel's first `width` columns.
-
-    The first matrix meets all of the kernel's rows. The others may be narrower, and meet its
-    leading rows only.
-    """
-    return [_dot(matrix, kernel[: matrix.shape[1]])[:, :width] for matrix in matrices]
-
-
-def _forward(
-    matrices: list[jax.Array], kernel: jax.Array, width: int
-) -> tuple[list[jax.Array], Saved]:
-    return products_with(matrices, kernel, width), (matrices, kernel)
-
-
-def _backward(width: int, saved: Saved, cotangents: list[jax.Array]) -> Saved:
-    matrices, kernel = saved
-    pairs = [
-        (matrix, _pad_columns(cotangent, kernel.shape[1]))
-        for matrix, cotangent in zip(matrices, cotangents, strict=True)
-    ]
-    gradient, *heads = (_kernel_gradient(*pair) for pair in pairs)
-    for head in heads:
-        # Autodiff pads the head to the kernel's size, which is slow and can crash jaxlib 0.10.2.
-        gradient = lax.dynamic_update_slice(gradient, gradient[: len(head)] + head, (0, 0))
-    return [_dot(cotangent, kernel[: matrix.shape[1]].T) for matrix, cotangent in pairs], gradient
+def product(left: jax.Array, right: jax.Array, *, bfloat16: bool, **options: Any) -> jax.Array:
+    """`lax.dot_general`, whose arguments `options` are."""
+    (left_axes, right_axes), (batch_axes, _) = options["dimension_numbers"]
+    rounds = bfloat16 and may_round(left, right, options)
+    is_plain = batch_axes or {left.dtype.name, right.dtype.name} != {"float32"}
+    if switch.on_cpu() and (is_plain or not (rounds or switch.tuned_for_cpu())):
+        return lax.dot_general(left, right, **options)
+    if not switch.on_cpu():
+        if rounds:
+            # Not the algorithm BF16_BF16_F32, which does not compile for a T4.
+            left, right = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
+            options |= {"preferred_element_type": jnp.float32}
+        return lax.dot_general(left, right, **options)
+    if left_axes == right_axes and 0 in left_axes:
+        # A kernel's gradient, which autodiff computes transposed and then transposes back.
+        swapped = _on_cpu(right, right_axes, left, left_axes, rounds)
+        kept = right.ndim - len(right_axes)
+        return swapped.transpose(*range(kept, swapped.ndim), *range(kept))
+    return _on_cpu(left, left_axes, right, right_axes, rounds)
 
 
-def _pad_columns(matrix: jax.Array, columns: int) -> jax.Array:
-    if matrix.shape[1] == columns:
-        return matrix
-    # XLA does not vectorise a loop that has a `pad` fused into it.
-    zeros = jnp.zeros((len(matrix), columns), matrix.dtype)
-    return lax.dynamic_update_slice(_unfused(zeros), _unfused(matrix), (0, 0))
+def may_round(left: jax.Array, right: jax.Array, options: dict[str, Any]) -> bool:
+    """A module that names a precision or a type of its own keeps it."""
+    is_default = options["precision"] in (None, (lax.Precision.DEFAULT,) * 2)
+    return is_default and left.dtype == right.dtype == jnp.float32
 
 
-def _kernel_gradient(matrix: jax.Array, cotangent: jax.Array) -> jax.Array:
+def _on_cpu(
+    left: jax.Array, left_axes: Any, right: jax.Array, right_axes: Any, rounds: bool
+) -> jax.Array:
+    rows = jnp.moveaxis(left, left_axes, range(-len(left_axes), 0))
+    columns = jnp.moveaxis(right, right_axes, range(len(right_axes)))
+    outer, inner = rows.shape[: rows.ndim - len(left_axes)], columns.shape[len(right_axes) :]
+    terms = math.prod(columns.shape[: len(right_axes)])
+    rows, columns = rows.reshape(math.prod(outer), terms), columns.reshape(terms, math.prod(inner))
     # XLA uses YNNPACK only once the transpose is done. It is quicker for small products, and
     # nothing else multiplies in bfloat16.
-    is_small = len(matrix) <= 32 and cotangent.shape[1] <= 1024
-    if is_small or _in_bfloat16():
-        return _dot(_unfused(matrix.T.ravel()).reshape(matrix.T.shape), cotangent)
-    return _dot(matrix.T, cotangent)
-
-
-def _dot(left: jax.Array, right: jax.Array) -> jax.Array:
-    return jnp.matmul(_rounded(left), _rounded(right), preferred_element_type=jnp.float32)
-
-
-def _rounded(operand: jax.Array) -> jax.Array:
-    # On a CPU, XLA would ignore the request and multiply in float32.
-    return operand.astype(jnp.bfloat16) if _in_bfloat16() else operand
-
-
-def _in_bfloat16() -> bool:
-    return bool(jax.default_matmul_precision.value == "BF16_BF16_F32")
-
-
-def _unfused(array: jax.Array) -> jax.Array:
-    return lax.platform_dependent(array, cpu=lax.optimization_barrier, default=lambda same: same)
-
-
-products_with.defvjp(_forward, _backward)
+    if 0 in left_axes and (rounds or (terms <= 32 and columns.shape[1] <= 1024)):
+        rows = lax.optimization_barrier(rows.ravel()).reshape(rows.shape)
+    if rounds:
+        rows, columns = rows.astype(jnp.bfloat16), columns.astype(jnp.bfloat16)
+    return jnp.matmul(rows, columns, preferred_element_type=jnp.float32).reshape((*outer, *inner))

@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ff_jax.kernels import switch
+
 Window = tuple[int, int]
 Arrays = tuple[jax.Array]
 
@@ -17,7 +19,8 @@ _MOST_SLICES = 8
 
 
 def window_max(maps: jax.Array, window: Window) -> jax.Array:
-    return _max(_tiled(maps, window, -jnp.inf))
+    tiles = _tiled(maps, window, -jnp.inf)
+    return _max(tiles) if _joins_slices(window) else tiles.max((2, 4))
 
 
 def window_mean(maps: jax.Array, window: Window) -> jax.Array:
@@ -26,7 +29,12 @@ def window_mean(maps: jax.Array, window: Window) -> jax.Array:
         for size, side in zip(maps.shape[1:3], window, strict=True)
     )
     shares = 1 / np.outer(rows, columns)[..., None]
-    return _sum(_tiled(maps, window, 0)) * shares.astype(np.float32)
+    tiles = _tiled(maps, window, 0)
+    return (_sum(tiles) if _joins_slices(window) else tiles.sum((2, 4))) * shares.astype(np.float32)
+
+
+def _joins_slices(window: Window) -> bool:
+    return switch.tuned_for_cpu() and max(window) <= _MOST_SLICES
 
 
 def _tiled(maps: jax.Array, window: Window, fill: float) -> jax.Array:
@@ -45,16 +53,12 @@ def _fold(join: Callable[..., jax.Array], tiles: jax.Array) -> jax.Array:
 
 @jax.custom_jvp
 def _sum(tiles: jax.Array) -> jax.Array:
-    return _fold(jnp.add, tiles) if _are_small(tiles) else tiles.sum((2, 4))
+    return _fold(jnp.add, tiles)
 
 
 @jax.custom_jvp
 def _max(tiles: jax.Array) -> jax.Array:
-    return _fold(jnp.maximum, tiles) if _are_small(tiles) else tiles.max((2, 4))
-
-
-def _are_small(tiles: jax.Array) -> bool:
-    return max(tiles.shape[2], tiles.shape[4]) <= _MOST_SLICES
+    return _fold(jnp.maximum, tiles)
 
 
 # The gradients are the reductions' own: one broadcast, where each slice would need a pad.

@@ -1,1 +1,1 @@
-"""Flax blocks and the networks made of them. The only place that imports Linen."""
+"""Flax modules as layers, and what passes between them."""

@@ -1,15 +1,16 @@
 """The `model` section of a config."""
 
-import math
-from typing import Annotated, Any
+import dataclasses
+from typing import Annotated, Any, Literal
 
+import flax.linen as nn
 from msgspec import Meta
 
 from ff_jax.errors import InputError
 from ff_jax.nets.activations import Activation
-from ff_jax.nets.block import Block, Init
-from ff_jax.nets.conv import Conv, Pooling
-from ff_jax.nets.dense import Dense
+from ff_jax.nets.layer import Layer, Pooling
+from ff_jax.nets.modules import Conv, Dense, Init, InnerNorm, Padding
+from ff_jax.nets.normalization import Normalization
 from ff_jax.part import Count, Fraction, Part
 
 Counts = Annotated[
@@ -18,80 +19,104 @@ Counts = Annotated[
 Side = Annotated[int, Meta(ge=1, le=64, description="an integer from 1 to 64")]
 
 
-class Architecture(Part):
-    """A stack of hidden layers. A per-layer tuple may also hold one entry for all."""
+class Architecture(Part, abstract=True):
+    """Hidden layers, and what passes between them. A per-layer tuple may hold one entry for all.
 
-    widths: Counts = (500,)
-    activations: tuple[Activation, ...] = ("relu",)
+    A `normalization` of "auto" is the one that the rule usually has.
+    """
+
+    _: dataclasses.KW_ONLY
     init: Init = "normal"
+    normalization: Normalization | Literal["auto"] | None = "auto"
+    shortcuts: bool = False
     input_dropout: Fraction | None = None
-    dropout: Fraction | None = None  # Of what each hidden layer passes on.
+    dropout: Fraction | None = None
 
-    def blocks(self, input_shape: tuple[int, ...]) -> list[Block]:
-        """The hidden layers, from the bottom up. May refuse the inputs by `InputError`."""
+    def outline(self) -> list[dict[str, Any]]:
+        """Each `Layer`'s module, activation and pooling, from the bottom up."""
         raise NotImplementedError
 
-    def _dense(self, input_shape: tuple[int, ...], below: int = 0) -> list[Block]:
-        sizes = (math.prod(input_shape), *self.widths)
-        return [
-            Dense(sizes[i], width, **self._options(below + i))
-            for i, width in enumerate(self.widths)
-        ]
+    def sized(self, shape: tuple[int, ...]) -> dict[str, Layer]:
+        """The layers for inputs of that shape, by group name."""
+        layers: dict[str, Layer] = {}
+        how = None if self.normalization == "auto" else self.normalization
+        for i, fields in enumerate(self.outline()):
+            name, has_shortcut = f"layer_{i}", self.shortcuts and i > 0
+            layer = Layer(
+                name, input_shape=shape, normalization=how, has_shortcut=has_shortcut, **fields
+            )
+            layers[name], shape = layer, layer.pooled_shape
+        return layers
 
-    def _options(self, layer: int) -> dict[str, Any]:
-        return {"activation": _entry(self.activations, layer), "initial": self.init}
-
-    def _check_fit(self, name: str, *sized_by: str) -> None:
-        entries = getattr(self, name)
-        if len(entries) not in (1, sum(len(getattr(self, field)) for field in sized_by)):
-            layers = " and ".join(f"{field}={getattr(self, field)}" for field in sized_by)
+    def _each(self, name: str, *sized_by: str) -> tuple[Any, ...]:
+        entries, count = getattr(self, name), sum(len(getattr(self, field)) for field in sized_by)
+        if len(entries) not in (1, count):
             raise InputError(
-                f"{name}={entries} does not fit {layers}. "
+                f"{name}={entries} does not fit the {count} layer(s) of {' and '.join(sized_by)}. "
                 "Give one for all layers, or one per layer."
             )
+        return tuple(entries * count if len(entries) == 1 else entries)
+
+    def check(self) -> None:
+        self.outline()
+
+
+class Stack(Architecture):
+    """Any Linen modules. Each gives a layer's pre-activations: use `identity` if it has its own."""
+
+    layers: tuple[nn.Module, ...] = ()
+    activations: tuple[Activation, ...] = ("relu",)
+    pools: tuple[Side, ...] = (1,)
+    pooling: Pooling = "max"
+
+    def outline(self) -> list[dict[str, Any]]:
+        activations, pools = self._each("activations", "layers"), self._each("pools", "layers")
+        return [
+            {"module": module, "activation": name, "pool_size": pool, "pooling": self.pooling}
+            for module, name, pool in zip(self.layers, activations, pools, strict=True)
+        ]
 
 
 class MLP(Architecture):
     """Dense layers of `widths`."""
 
-    def check(self) -> None:
-        self._check_fit("activations", "widths")
+    widths: Counts = (500,)
+    activations: tuple[Activation, ...] = ("relu",)
+    inner_norm: InnerNorm | None = None
 
-    def blocks(self, input_shape: tuple[int, ...]) -> list[Block]:
-        return self._dense(input_shape)
+    def outline(self) -> list[dict[str, Any]]:
+        modules = [Dense(n, initial=self.init, inner_norm=self.inner_norm) for n in self.widths]
+        return Stack(tuple(modules), self._each("activations", "widths")).outline()
 
 
 class ConvNet(Architecture):
     """Convolutional layers of `channels`, each pooled by its entry in `pools`, then `widths`."""
 
     widths: Counts = ()
+    activations: tuple[Activation, ...] = ("relu",)
+    inner_norm: InnerNorm | None = None
     channels: Counts = (32, 64)
     kernel_sizes: tuple[Side, ...] = (3,)
+    strides: tuple[Side, ...] = (1,)
+    padding: Padding = "same"
     pools: tuple[Side, ...] = (2,)
     pooling: Pooling = "max"
 
-    def check(self) -> None:
+    def outline(self) -> list[dict[str, Any]]:
         if not self.channels:
             raise InputError("channels=() leaves no convolution. Try (32, 64), or model.type=MLP.")
-        if not all(size % 2 for size in self.kernel_sizes):
-            raise InputError(f"kernel_sizes={self.kernel_sizes} must all be odd. Try (3,).")
-        self._check_fit("activations", "channels", "widths")
-        self._check_fit("kernel_sizes", "channels")
-        self._check_fit("pools", "channels")
-
-    def blocks(self, input_shape: tuple[int, ...]) -> list[Block]:
-        if len(input_shape) != 3:
+        if self.padding == "same" and not all(size % 2 for size in self.kernel_sizes):
             raise InputError(
-                f"model.type=ConvNet needs images, but the inputs have shape {input_shape}. "
-                "Give a table of pixels its data.image_shape, or use model.type=MLP."
+                f"kernel_sizes={self.kernel_sizes} must all be odd to keep the image's size. "
+                "Try (3,), or model.padding=valid."
             )
-        shape, blocks = input_shape, list[Block]()
-        for i, channels in enumerate(self.channels):
-            sizes = _entry(self.kernel_sizes, i), _entry(self.pools, i)
-            blocks.append(Conv(shape, channels, *sizes, self.pooling, **self._options(i)))
-            shape = blocks[-1].pooled_shape
-        return blocks + self._dense(shape, below=len(blocks))
-
-
-def _entry(entries: tuple[Any, ...], layer: int) -> Any:
-    return entries[layer % len(entries)]
+        sizes, strides = self._each("kernel_sizes", "channels"), self._each("strides", "channels")
+        shared: dict[str, Any] = {"initial": self.init, "inner_norm": self.inner_norm}
+        convolutions = zip(self.channels, sizes, strides, strict=True)
+        modules = (
+            *(Conv(*each, self.padding, **shared) for each in convolutions),
+            *(Dense(width, **shared) for width in self.widths),
+        )
+        pools = self._each("pools", "channels") + (1,) * len(self.widths)
+        activations = self._each("activations", "channels", "widths")
+        return Stack(modules, activations, pools, self.pooling).outline()

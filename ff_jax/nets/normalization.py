@@ -21,13 +21,10 @@ def inverse_root(mean_square: jax.Array) -> jax.Array:
 
 
 def normalize(
-    x: jax.Array, how: Normalization | None = "rms", shape: tuple[int, ...] | None = None
+    x: jax.Array, how: Normalization | None = "rms", axes: int | tuple[int, ...] = -1
 ) -> jax.Array:
-    """Over the last axis. Told a convolution's `shape`, XLA can vectorise it with the layer."""
     if how is None:
         return x
-    shape = shape or x.shape[-1:]
-    units, axes = x.reshape(*x.shape[:-1], *shape), tuple(range(-len(shape), 0))
     if how == "layer":
-        units = units - units.mean(axes, keepdims=True)
-    return (units * inverse_root(jnp.mean(units**2, axes, keepdims=True))).reshape(x.shape)
+        x = x - x.mean(axes, keepdims=True)
+    return x * inverse_root(jnp.mean(x**2, axes, keepdims=True))

@@ -16,7 +16,7 @@ from ff_jax.config.schema import Config
 from ff_jax.data.dataset import Batch
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.errors import Interrupted
-from ff_jax.rules.parts.negatives import UniformLabel
+from ff_jax.rules.parts.pairs import UniformLabel
 from ff_jax.runs import api
 from ff_jax.runs.monitor import Monitor
 from ff_jax.training.step import TrainState, predict_step

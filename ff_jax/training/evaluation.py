@@ -8,20 +8,20 @@ import jax
 import jax.numpy as jnp
 
 from ff_jax.data.dataset import Batch, Task
-from ff_jax.rules.rule import Prediction
+from ff_jax.rules.results import Prediction
 from ff_jax.training.splitting import split
-from ff_jax.training.step import Metrics, TrainState, matmul_precision, predict_step
+from ff_jax.training.step import Metrics, TrainState, predict_step
 
 EVALUATION_BATCH = 250
 
 
 def validated(state: TrainState, splits: dict[str, Batch]) -> TrainState:
     """Lets the rule make its choices on the validation data."""
-    net, rule = state.learner.net, state.learner.rule
+    net, rule = state.net, state.learner.rule
     if not rule.needs_validation:
         return state
     mean_over = functools.partial(_mean_over, state, splits["validation"])
-    with matmul_precision(state.learner.precision):
+    with jax.default_matmul_precision("highest"):
         return state._replace(running=rule.validate(net, state.running, mean_over))
 
 

@@ -12,7 +12,6 @@ from jax import lax
 
 from ff_jax.data.dataset import Batch
 from ff_jax.randomness import Purpose, fold_in_each, stream
-from ff_jax.training import alignment
 from ff_jax.training.evaluation import evaluate, validated
 from ff_jax.training.plan import Groups
 from ff_jax.training.splitting import split
@@ -43,7 +42,6 @@ def advance(
 ) -> tuple[Progress, Report]:
     """Trains up to the position `stop`, which must be at most MAX_ROWS rows ahead."""
     plan = progress.state.learner.plan
-    progress = progress._replace(state=alignment.widen(progress.state))
     logged = step_metrics(progress.state, splits["train"], groups)
 
     def row(progress: Progress) -> tuple[Any, Metrics]:
@@ -75,7 +73,7 @@ def advance(
     progress, rows, _ = lax.while_loop(
         lambda carry: carry[0].position < stop, train_to_row, (progress, rows, 0)
     )
-    state = alignment.narrow(progress.state)
+    state = progress.state
     finite = {
         "a loss or metric": _all_finite((progress.sums, rows)),
         "a weight": _all_finite((state.params, state.running)),

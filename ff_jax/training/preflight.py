@@ -94,7 +94,7 @@ def _check_groups(learner: Learner, groups: list[str]) -> None:
 
 
 def _runs_that_fit(learner: Learner, state: TrainState, dataset: Dataset, shares: int) -> int:
-    labels = dataset.task.outputs if learner.rule.tries_every_label else 1
+    labels = dataset.task.outputs if True else 1
     evaluated = 2 * labels * min(EVALUATION_BATCH, dataset.sizes["test"])
     rows = math.ceil(max(_ACTIVITY_COPIES * learner.plan.batch_size, evaluated) / shares)
     weights = _STATE_COPIES * _bytes((state.params, state.running, state.optimizer_states))

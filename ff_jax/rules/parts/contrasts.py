@@ -5,7 +5,7 @@ import jax
 from ff_jax.part import Part, Positive
 
 
-class Contrast(Part):
+class Contrast(Part, abstract=True):
     def __call__(self, positive: jax.Array, negative: jax.Array) -> jax.Array:
         """[batch], [batch] -> [batch]."""
         raise NotImplementedError

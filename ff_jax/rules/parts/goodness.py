@@ -8,13 +8,13 @@ import jax.numpy as jnp
 from ff_jax.part import Part
 
 
-class Goodness(Part):
+class Goodness(Part, abstract=True):
     def __call__(self, activities: jax.Array) -> jax.Array:
         """[..., width] -> [...]."""
         raise NotImplementedError
 
 
-class PowerSum(Goodness):
+class PowerSum(Goodness, abstract=True):
     """Depends only on sum(h^power), which all-label contrast can add up without storing h."""
 
     power: ClassVar[int] = 2

@@ -9,35 +9,33 @@ import jax.numpy as jnp
 from ff_jax.errors import InputError
 from ff_jax.kernels.pair_sums import pair_sums
 from ff_jax.kernels.windows import Window, window_mean
-from ff_jax.nets.activations import ACTIVATIONS
-from ff_jax.nets.block import Block
-from ff_jax.nets.normalization import Normalization, normalize, root
-from ff_jax.part import Count, Fraction, Part, Positive, is_built_in
+from ff_jax.nets.activations import ACROSS_CHANNELS, activation
+from ff_jax.nets.layer import Layer
+from ff_jax.nets.normalization import root
+from ff_jax.part import Count, Fraction, Part, Positive, overrides
 from ff_jax.randomness import dropout
 from ff_jax.rules.parts.goodness import Goodness, MeanSquare, PowerSum
 
 
-class Head(Part):
+class Head(Part, abstract=True):
     @property
     def is_learned(self) -> bool:
         """Otherwise its weights stay as drawn, out of the optimiser's reach."""
         return True
 
-    def init(self, classes: int, layer: Block, key: jax.Array) -> dict[str, jax.Array]:
+    def init(self, classes: int, layer: Layer, key: jax.Array) -> dict[str, jax.Array]:
         """Weights to add to the layer's group. May refuse the layer by `InputError`."""
         return {}
 
     def __call__(
-        self, classes: int, layer: Block, weights: Any, z: jax.Array, key: jax.Array | None
+        self, classes: int, layer: Layer, weights: Any, z: jax.Array, key: jax.Array | None
     ) -> jax.Array:
         """Pre-activations [batch, units] -> logits [batch, classes]. There is a key in training."""
         raise NotImplementedError
 
-    def normalize(
-        self, classes: int, layer: Block, pooled: jax.Array, how: Normalization | None
-    ) -> jax.Array:
-        """What the layer passes on."""
-        return normalize(pooled, how, layer.pooled_shape)
+    def channel_groups(self, classes: int) -> int:
+        """In how many runs of channels the net normalises what the layer passes on."""
+        return 1
 
 
 class AllLabels(Head):
@@ -51,29 +49,29 @@ class AllLabels(Head):
     gain: Positive = 3.2
     initial_std: Positive = 0.3
 
-    def init(self, classes: int, layer: Block, key: jax.Array) -> dict[str, jax.Array]:
+    def init(self, classes: int, layer: Layer, key: jax.Array) -> dict[str, jax.Array]:
         return {"labels": self.initial_std * jax.random.normal(key, (classes, layer.units))}
 
     def __call__(
-        self, classes: int, layer: Block, weights: Any, z: jax.Array, key: jax.Array | None
+        self, classes: int, layer: Layer, weights: Any, z: jax.Array, key: jax.Array | None
     ) -> jax.Array:
         goodness, labels = self.goodness, self.gain * weights["labels"]
-        # A subclass of the user's may have changed what a built-in goodness computes.
-        if not (isinstance(goodness, PowerSum) and is_built_in(type(goodness))):
+        is_elementwise = layer.activation not in ACROSS_CHANNELS
+        if not (is_elementwise and isinstance(goodness, PowerSum)) or overrides(goodness, PowerSum):
             return self.sharpness * goodness(layer.activate(z[:, None] + labels))
-        activate, power = ACTIVATIONS[layer.activation], goodness.power
-        sums = pair_sums(lambda u: activate(u) ** power, z, labels)
+        activate, power = activation(layer.activation), goodness.power
+        sums = pair_sums(lambda u: activate(u) ** power, z, labels, training=key is not None)
         return self.sharpness * goodness.of_sum(sums, layer.units)
 
 
 class Linear(Head):
     """Mono-Forward (arXiv 2501.09238): logits = activate(z) @ head."""
 
-    def init(self, classes: int, layer: Block, key: jax.Array) -> dict[str, jax.Array]:
+    def init(self, classes: int, layer: Layer, key: jax.Array) -> dict[str, jax.Array]:
         return _linear_map(layer.units, classes, key)
 
     def __call__(
-        self, classes: int, layer: Block, weights: Any, z: jax.Array, key: jax.Array | None
+        self, classes: int, layer: Layer, weights: Any, z: jax.Array, key: jax.Array | None
     ) -> jax.Array:
         return layer.activate(z) @ weights["head"]
 
@@ -89,31 +87,23 @@ class ChannelGroups(Head):
     goodness: Goodness = MeanSquare()
     sharpness: Positive = 1.0
 
-    def init(self, classes: int, layer: Block, key: jax.Array) -> dict[str, jax.Array]:
+    def init(self, classes: int, layer: Layer, key: jax.Array) -> dict[str, jax.Array]:
         channels = layer.shape[2]
         if channels % classes:
             raise InputError(
                 f"rule.head.type=ChannelGroups cannot share {channels} channels among {classes} "
-                f"classes. Use multiples of {classes} in model.channels and model.widths."
+                f"classes. Use multiples of {classes} for the channels or width of {layer.name}."
             )
         return {}
 
     def __call__(
-        self, classes: int, layer: Block, weights: Any, z: jax.Array, key: jax.Array | None
+        self, classes: int, layer: Layer, weights: Any, z: jax.Array, key: jax.Array | None
     ) -> jax.Array:
-        groups = self._by_class(classes, layer, layer.activate(z))
-        return self.sharpness * self.goodness(groups.reshape(len(z), classes, -1))
+        groups = layer.activate(z).reshape(len(z), -1, classes, layer.shape[2] // classes)
+        return self.sharpness * self.goodness(groups.swapaxes(1, 2).reshape(len(z), classes, -1))
 
-    def normalize(
-        self, classes: int, layer: Block, pooled: jax.Array, how: Normalization | None
-    ) -> jax.Array:
-        groups = self._by_class(classes, layer, pooled)
-        normalized = normalize(groups.reshape(len(pooled), classes, -1), how)
-        return normalized.reshape(groups.shape).swapaxes(1, 2).reshape(pooled.shape)
-
-    def _by_class(self, classes: int, layer: Block, flat: jax.Array) -> jax.Array:
-        """[batch, classes, positions, channels of a class]"""
-        return flat.reshape(len(flat), -1, classes, layer.shape[2] // classes).swapaxes(1, 2)
+    def channel_groups(self, classes: int) -> int:
+        return classes
 
 
 class SpatialEnergy(Head):
@@ -134,20 +124,20 @@ class SpatialEnergy(Head):
     def is_learned(self) -> bool:
         return not self.frozen
 
-    def init(self, classes: int, layer: Block, key: jax.Array) -> dict[str, jax.Array]:
+    def init(self, classes: int, layer: Layer, key: jax.Array) -> dict[str, jax.Array]:
         (height, width, channels), (rows, columns) = layer.shape, self._cell(layer)
         cells = math.ceil(height / rows) * math.ceil(width / columns)
         return _linear_map(cells * channels, classes, key)
 
     def __call__(
-        self, classes: int, layer: Block, weights: Any, z: jax.Array, key: jax.Array | None
+        self, classes: int, layer: Layer, weights: Any, z: jax.Array, key: jax.Array | None
     ) -> jax.Array:
         maps = layer.activate(z).reshape(len(z), *layer.shape)
         energy = window_mean(maps**2, self._cell(layer)).reshape(len(z), -1)
         features = dropout(root(energy) if self.root else energy, self.dropout, key)
         return self.sharpness * (features @ weights["head"])
 
-    def _cell(self, layer: Block) -> Window:
+    def _cell(self, layer: Layer) -> Window:
         height, width, _ = layer.shape
         return math.ceil(height / self.grid), math.ceil(width / self.grid)
 

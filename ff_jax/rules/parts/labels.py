@@ -1,29 +1,27 @@
 """How a label enters the first layer."""
 
 import math
-from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from ff_jax.data.dataset import Task
 from ff_jax.errors import InputError
-from ff_jax.nets.block import Block
+from ff_jax.kernels.shared_product import overwritten
+from ff_jax.nets.layer import Layer
 from ff_jax.nets.normalization import inverse_root, normalize
 from ff_jax.part import Part, Positive
 
 
-class LabelInput(Part):
+class LabelInput(Part, abstract=True):
     def init(self, task: Task, width: int, key: jax.Array) -> dict[str, jax.Array]:
         """Any weights to add to the first layer's group. May refuse the task by `InputError`."""
         return {}
 
-    def __call__(
-        self, task: Task, layer: Block, weights: Any, inputs: jax.Array, codes: jax.Array
-    ) -> jax.Array:
+    def __call__(self, task: Task, layer: Layer, inputs: jax.Array, codes: jax.Array) -> jax.Array:
         """The first layer's pre-activations for each input under k labels.
 
-        inputs [batch, features], one-hot codes [k, batch or 1, classes] -> [k, batch, width]
+        inputs [k or 1, batch, features], codes [k, batch or 1, classes] -> [k, batch, units]
+        The weights from `init` are in `layer.weights`.
         """
         raise NotImplementedError
 
@@ -46,19 +44,11 @@ class FirstPixels(LabelInput):
             )
         return {}
 
-    def __call__(
-        self, task: Task, layer: Block, weights: Any, inputs: jax.Array, codes: jax.Array
-    ) -> jax.Array:
+    def __call__(self, task: Task, layer: Layer, inputs: jax.Array, codes: jax.Array) -> jax.Array:
         on = task.high if self.on is None else self.on
         off = task.low if self.off is None else self.off
-        label = off + (on - off) * codes
-        # The product is linear, so the image's share is computed once for all k labels.
-        image = jnp.where(jnp.arange(inputs.shape[1]) < task.outputs, 0, inputs)
-        from_image, from_label = layer.project(image, label)
-        if not self.normalize:
-            return layer.add_bias(from_image) + from_label
-        squares = (image**2).sum(-1, keepdims=True) + (label**2).sum(-1, keepdims=True)
-        return layer.add_bias((from_image + from_label) * inverse_root(squares / inputs.shape[1]))
+        gain = inverse_root if self.normalize else None
+        return overwritten(layer.linear, layer.affine, inputs, off + (on - off) * codes, gain)
 
 
 class LabelVectors(LabelInput):
@@ -71,9 +61,7 @@ class LabelVectors(LabelInput):
     def init(self, task: Task, width: int, key: jax.Array) -> dict[str, jax.Array]:
         return {"labels": self.initial_std * jax.random.normal(key, (task.outputs, width))}
 
-    def __call__(
-        self, task: Task, layer: Block, weights: Any, inputs: jax.Array, codes: jax.Array
-    ) -> jax.Array:
+    def __call__(self, task: Task, layer: Layer, inputs: jax.Array, codes: jax.Array) -> jax.Array:
         z = layer.linear(normalize(inputs) if self.normalize else inputs)
         # A product, not a gather, whose gradient a GPU would add up in any order.
-        return z + self.gain * codes @ weights["labels"]
+        return z + self.gain * codes @ layer.weights["labels"]

@@ -19,8 +19,7 @@ class Peer(Part):
     def init(self, width: int) -> jax.Array:
         return jnp.full(width, 0.5, jnp.float32)
 
-    def __call__(self, mean: jax.Array, z: jax.Array, h: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """Returns a term for the loss, which is zero but has that gradient, and the new mean."""
-        mean = jax.lax.stop_gradient(self.decay * mean + (1 - self.decay) * h.mean(0))
-        term = self.strength * jnp.sum((mean - mean.mean()) * z.mean(0))
-        return term - jax.lax.stop_gradient(term), mean
+    def __call__(self, mean: jax.Array, h: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The new mean [units], and each example's share of that gradient [batch, units]."""
+        mean = self.decay * mean + (1 - self.decay) * h.mean(0)
+        return mean, jnp.broadcast_to(self.strength * (mean - mean.mean()) / len(h), h.shape)

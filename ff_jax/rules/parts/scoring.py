@@ -1,7 +1,7 @@
 """Class scores: their targets, and which layers take part in a prediction."""
 
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -11,21 +11,22 @@ import optax
 from ff_jax.errors import InputError
 from ff_jax.nets.network import Network
 from ff_jax.part import Natural
-from ff_jax.rules.rule import MeanOver, Prediction
+from ff_jax.rules.results import MeanOver, Prediction
 
 # Layer numbers from 0, or a word that holds at any depth.
 Layers = Literal["all", "above_first", "last"] | tuple[Natural, ...]
 
 
-def check_layers_and_classes(net: Network, rule: object) -> None:
+def check_layers_and_classes(net: Network, rule: Any) -> None:
     name = type(rule).__name__
     if not net.blocks:
-        raise InputError(f"model.widths=() leaves {name} no layer. Try (500,).")
+        raise InputError(f"{name} has no layer to train. Add one to model.widths or model.layers.")
     if net.task.classes is None:
         raise InputError(
             f"rule.type={name} needs class labels, but the targets are real. "
             "Use Backprop, or set data.targets=classes."
         )
+    rule.scored(net)
 
 
 def smoothed(net: Network, labels: jax.Array, smoothing: float | None) -> jax.Array:
@@ -46,8 +47,8 @@ def chosen(net: Network, layers: Layers) -> list[str]:
     return [names[i] for i in sorted(set(layers))]
 
 
-def total(net: Network, layers: Layers, layer_scores: Mapping[str, jax.Array]) -> jax.Array:
-    return jnp.stack([layer_scores[name] for name in chosen(net, layers)]).sum(0)
+def total(layers: Sequence[str], layer_scores: Mapping[str, jax.Array]) -> jax.Array:
+    return jnp.stack([layer_scores[name] for name in layers]).sum(0)
 
 
 def stacked(net: Network, layer_scores: Mapping[str, jax.Array]) -> jax.Array:

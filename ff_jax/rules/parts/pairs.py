@@ -1,4 +1,4 @@
-"""Where negative examples come from."""
+"""Where positive and negative examples come from."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -10,19 +10,52 @@ import numpy as np
 from ff_jax import randomness
 from ff_jax.data.dataset import Batch, Task
 from ff_jax.errors import InputError
+from ff_jax.kernels import shared_product
 from ff_jax.part import Count, NonNegative, Part
 
 # Returns the model's present class scores [batch, classes]. It costs a pass, if it is called.
 Scores = Callable[[], jax.Array]
 
 
-class Negatives(Part):
-    # Whether a negative is a wrong label. Otherwise it is a wrong input, and needs no label.
+class Pairs(Part, abstract=True):
+    # Whether a negative is a wrong label. Otherwise it is a wrong input, and the label is neutral.
     relabels: ClassVar[bool] = True
 
-    def __call__(self, task: Task, batch: Batch, scores: Scores, key: jax.Array) -> Batch:
-        """Returns a negative per example. Handing back `batch.inputs` itself saves a product."""
+    def pair(self, task: Task, batch: Batch, scores: Scores, key: jax.Array) -> tuple[Batch, Batch]:
+        """Returns a positive and a negative per example. If they share inputs, so do products."""
         raise NotImplementedError
+
+    def stacked(
+        self, task: Task, batch: Batch, scores: Scores, key: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        """Inputs [2 or 1, batch, features] and label codes [2, batch, classes]. Positives first."""
+        positive, negative = self.pair(task, batch, scores, key)
+        inputs = shared_product.stacked(positive.inputs, negative.inputs)
+        codes = jax.nn.one_hot(jnp.stack([positive.targets, negative.targets]), task.outputs)
+        if not self.relabels:
+            codes = jnp.full_like(codes, 1 / task.outputs)
+        return inputs.reshape(*inputs.shape[:2], -1), codes
+
+    def metrics(self, layer: str, positive: jax.Array, negative: jax.Array) -> dict[str, jax.Array]:
+        """Evaluation measures goodness under wrong labels. It has no wrong inputs to do so with."""
+        if self.relabels:
+            return {}
+        return {
+            f"{layer}/goodness_right": positive.mean(),
+            f"{layer}/goodness_wrong": negative.mean(),
+            f"{layer}/error_percent": 100 * (negative >= positive).mean(),
+        }
+
+
+class Negatives(Pairs, abstract=True):
+    """The positive is the example itself."""
+
+    def __call__(self, task: Task, batch: Batch, scores: Scores, key: jax.Array) -> Batch:
+        """Returns a negative per example."""
+        raise NotImplementedError
+
+    def pair(self, task: Task, batch: Batch, scores: Scores, key: jax.Array) -> tuple[Batch, Batch]:
+        return batch, self(task, batch, scores, key)
 
 
 class UniformLabel(Negatives):

@@ -1,0 +1,49 @@
+"""Swaps the products and convolutions of a traced function for quicker forms of the same values.
+
+It runs after differentiation and reaches inside any module, so layers and rules stay plain JAX.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax.extend import core
+
+from ff_jax.kernels import convolution, products
+
+_FORMS: dict[Any, Callable[..., jax.Array]] = {
+    core.primitives.dot_general_p: products.product,
+    core.primitives.conv_general_dilated_p: convolution.convolution,
+}
+
+
+def call[T](function: Callable[[], T], bfloat16: bool) -> T:
+    """function(), with operands rounded to bfloat16 if asked."""
+
+    def rewritten(value: Any) -> Any:
+        if type(value) is tuple:  # The branches of a condition.
+            return tuple(map(rewritten, value))
+        if not isinstance(value, core.Jaxpr):
+            return value
+        return value.replace(eqns=list(map(replaced, value.eqns)))
+
+    def replaced(equation: core.JaxprEqn) -> core.JaxprEqn:
+        if form := _FORMS.get(equation.primitive):
+            return _traced(functools.partial(form, bfloat16=bfloat16, **equation.params), equation)
+        if next(iter(core.jaxprs_in_params(equation.params)), None):
+            return equation.replace(params={k: rewritten(v) for k, v in equation.params.items()})
+        return equation
+
+    jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)()
+    result: T = jax.tree.unflatten(
+        jax.tree.structure(shapes), core.jaxpr_as_fun(rewritten(jaxpr))()
+    )
+    return result
+
+
+def _traced(form: Callable[..., jax.Array], original: core.JaxprEqn) -> core.JaxprEqn:
+    """One call of `form`, in the place of `original`."""
+    jitted = jax.jit(lambda *operands: form(*operands), inline=False)
+    (equation,) = jax.make_jaxpr(jitted)(*(operand.aval for operand in original.invars)).eqns
+    return equation.replace(invars=original.invars, outvars=original.outvars)
