@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ff_jax.data.encoder import Encoder
+from ff_jax.data.targets import Classes
 from ff_jax.part import Part
 
 
@@ -25,12 +27,7 @@ class Batch(NamedTuple):
 class Task(Part):
     """What a model must know about its data. It is saved with the weights."""
 
-    input_shape: tuple[int, ...]  # (height, width, channels) or (features,).
-    input_type: str  # How inputs are stored: uint8 or float32.
-    features: tuple[str, ...] | None  # A table's columns.
-    label_columns: tuple[str, ...] | None
-    classes: tuple[int | str, ...] | None  # None if the targets are real.
-    outputs: int  # How many classes or real targets there are.
+    encoder: Encoder
     mean: jax.Array | np.ndarray  # Per channel or feature, in the stored units.
     std: jax.Array | np.ndarray
     target_mean: jax.Array | np.ndarray | None  # Of real targets.
@@ -38,6 +35,26 @@ class Task(Part):
     low: float  # The least and the greatest scaled training input.
     high: float
     blank_prefix: int  # How many leading inputs are the same in every training example.
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """(height, width, channels) or (features,)."""
+        return self.encoder.input_shape
+
+    @property
+    def features(self) -> tuple[str, ...] | None:
+        """The name of each input that comes from a table."""
+        return self.encoder.input_names
+
+    @property
+    def classes(self) -> Classes | None:
+        """None if the targets are real."""
+        return self.encoder.classes
+
+    @property
+    def outputs(self) -> int:
+        """How many classes or real targets there are."""
+        return self.encoder.outputs
 
     @property
     def has_images(self) -> bool:
@@ -51,7 +68,7 @@ class Task(Part):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Dataset:
-    """NumPy arrays in their stored type: `train`, `test` and, if held out, `validation`."""
+    """NumPy arrays, encoded but not yet scaled: `train`, `test` and, if held out, `validation`."""
 
     splits: dict[str, Batch]
     task: Task
@@ -80,3 +97,9 @@ class Dataset:
                 digest.update(f"{name} {array.dtype} {array.shape}".encode())
                 digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
+
+    def why_changed(self, then: Task) -> str:
+        """Explains a checksum that is not the one of the run that had the task `then`."""
+        if self.misread_in_version_1 and then.encoder.is_version_1:
+            return f"ff_jax 0.1.0 misread this run's data: {'; '.join(self.misread_in_version_1)}."
+        return "The data has changed since this run. Restore it."

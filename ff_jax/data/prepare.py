@@ -1,123 +1,167 @@
-"""From a source to a `Dataset`: checked, split and measured."""
+"""From a source to a `Dataset`: read, split, encoded and measured."""
 
-import dataclasses
+from collections.abc import Iterator
 
 import numpy as np
 
-from ff_jax.data import scaling, sources, targets
-from ff_jax.data.dataset import Batch, Dataset, Task
-from ff_jax.data.examples import Examples
+from ff_jax.data import fitting, scaling, sources, splits
+from ff_jax.data.dataset import Batch, Dataset
+from ff_jax.data.description import describe
+from ff_jax.data.encoder import Encoder
+from ff_jax.data.examples import WHOLE, Examples, Source, listed
 from ff_jax.data.readers import npz
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.data.section import Data
 from ff_jax.errors import InputError
 
+_HELD_OUT = {"validation": "validation_source", "test": "test_source"}
+
 
 def load_dataset(data: Data, arrays: Arrays | None = None) -> Dataset:
     """Builds the data set that `data` describes, from `arrays` if they are given."""
-    parts = _read_parts(data, arrays)
-    first = parts["train"]
-    classes, encoded = targets.encode(parts, data)
-    splits = {split: Batch(parts[split].inputs, encoded[split]) for split in parts}
-    notes = []
-    if "test" not in splits:
-        splits["train"], splits["test"] = _hold_out_test(splits["train"], data.test_share)
-        notes.append(
-            f"The data has no test part, so {len(splits['test'].targets):,} examples are held out "
-            f"as one{', stratified by class' if classes else ''}."
-        )
-    if data.validation:
-        if "validation" in splits:
-            raise InputError(f"data.validation={data.validation}, but the data has its own. Use 0.")
-        splits["train"], splits["validation"] = _hold_out(splits["train"], data.validation)
-    if not classes and data.targets is None:
-        notes.append("The targets are taken as real values. For classes, set data.targets=classes.")
-    task = Task(
-        input_shape=first.inputs.shape[1:],
-        input_type=first.inputs.dtype.name,
-        features=first.features,
-        label_columns=first.label_columns,
-        classes=classes,
-        outputs=len(classes) if classes else encoded["train"].shape[1],
-        **scaling.fit(data, splits["train"]),
-    )
-    return Dataset(splits, task, tuple(notes))
-
-
-def conform(examples: Examples, shape: tuple[int, ...]) -> np.ndarray:
-    """The inputs in the shape that the training examples have."""
-    inputs = examples.inputs
-    if examples.files and len(shape) == 3:
-        from ff_jax.data.readers.image_files import with_channels
-
-        inputs = with_channels(inputs, shape[2])
-    if inputs.shape[1:] not in (shape, (np.prod(shape),)):
-        raise InputError(
-            f"The examples of {examples.origin} have shape {inputs.shape[1:]}, but those for "
-            f"training have {shape}. {'Resize them' if examples.files else 'Make them alike'}."
-        )
-    return inputs.reshape(len(inputs), *shape)
-
-
-def _read_parts(data: Data, arrays: Arrays | None) -> dict[str, Examples]:
-    own = sources.open_source(data.source, data) if arrays is None else npz.from_python(arrays)
-    if "train" not in own:
-        raise InputError(f"data.source={data.source} has no training part. Add x_train or train/.")
-    train = sources.tidy(own["train"](), data.image_shape)
+    source = _open(data, arrays)
+    train = (source.parts.get("train") or source.parts[WHOLE])()
     if data.resize and not train.files:
         raise InputError(f"data.resize={data.resize} is for image files only. Use None.")
-    parts = {"train": train}
-    for split, source in (("validation", data.validation_source), ("test", data.test_source)):
-        if source is not None:
-            like_train = data.replace(label_column=train.label_columns)
-            found = sources.open_source(source, like_train, f"data.{split}_source", train.features)
-            parts[split] = sources.tidy(sources.read_part(found, split), data.image_shape)
-        elif split in own:
-            parts[split] = sources.tidy(own[split](), data.image_shape)
-    inputs = {split: conform(part, train.inputs.shape[1:]) for split, part in parts.items()}
-    stored = np.result_type(*inputs.values())
+    labelled = source.parts.keys() - source.unlabelled
+    given = [s for s, field in _HELD_OUT.items() if getattr(data, field) or s in labelled]
+
+    encoder = fitting.outline(train, data)
+    targets = encoder.targets(train)
+    cuts = _cut(train.inputs, targets, data, given)
+    is_training = np.ones(len(targets), bool)
+    for cut in cuts.values():
+        is_training &= ~cut.is_held
+    encoder = fitting.with_columns(encoder, train, is_training)
+
+    parts = {"train": train} | {s: _read_held_out(s, data, arrays, encoder) for s in given}
+    inputs = {split: encoder.arranged(part) for split, part in parts.items()}
     if len({array.dtype for array in inputs.values()}) > 1:
         _check_same_scale(parts)
-    return {
-        split: dataclasses.replace(part, inputs=inputs[split].astype(stored, copy=False))
+    encoder = fitting.with_type(encoder, inputs.values())
+    batches = {
+        split: Batch(
+            encoder.typed(inputs.pop(split), part.origin),
+            targets if part is train else encoder.targets(part),
+        )
         for split, part in parts.items()
     }
+    if cuts:
+        batches |= {split: batches["train"].take(cut.is_held) for split, cut in cuts.items()}
+        batches["train"] = batches["train"].take(is_training)
+    task = scaling.fit(data, batches["train"], encoder)
+
+    notes = list(_choices(task.encoder, data, cuts))
+    for split, part in parts.items():
+        notes += encoder.repairs(part)
+        if split != "train" and data.source != "mnist":
+            notes += task.encoder.doubts(batches[split].inputs, part.origin)
+    skipped = [*source.skipped, *(each for part in parts.values() for each in part.skipped)]
+    skipped += [
+        f"the {s} part, which has no labels and is left for predict" for s in source.unlabelled
+    ]
+    sizes = {split: len(batch.targets) for split, batch in batches.items()}
+    return Dataset(
+        {split: _marked(batch, task.encoder) for split, batch in batches.items()},
+        task,
+        tuple(notes),
+        describe(encoder, sizes, skipped),
+        tuple(dict.fromkeys(_misreadings(source, parts, encoder, cuts))),
+    )
+
+
+def _open(data: Data, arrays: Arrays | None, like: Encoder | None = None) -> Source:
+    if arrays is None:
+        source = sources.open_source(data.source, data, like=like)
+    else:
+        source = npz.from_python(arrays, data, like)
+    if not source.parts.keys() & {"train", WHOLE}:
+        raise InputError(f"data.source={data.source} has no training part. Add x_train or train/.")
+    return source
+
+
+def _read_held_out(split: str, data: Data, arrays: Arrays | None, like: Encoder) -> Examples:
+    field = _HELD_OUT[split]
+    if not (path := getattr(data, field)):
+        return _open(data, arrays, like).parts[split]()
+    parts = sources.open_source(path, data, f"data.{field}", like).parts
+    if not (read := parts.get(split) or parts.get(WHOLE)):
+        raise InputError(
+            f"data.{field}={path} has no {split} part, only {listed(parts)}. To use one as the "
+            f"{split} part, name its own folder, or save it as x and y."
+        )
+    if WHOLE in parts and path == data.source:
+        raise InputError(f"data.{field}={path} is the training data. Use None, to hold some out.")
+    return read()
+
+
+def _cut(
+    inputs: np.ndarray, targets: np.ndarray, data: Data, given: list[str]
+) -> dict[str, splits.Cut]:
+    """The parts to take out of the training examples."""
+    if data.validation and "validation" in given:
+        raise InputError(f"data.validation={data.validation}, but the data has its own. Use 0.")
+    cuts: dict[str, splits.Cut] = {}
+    if "test" in given and not data.validation:
+        return cuts
+    prints, is_left = splits.fingerprints(inputs), np.ones(len(inputs), bool)
+    if "test" not in given:
+        cuts["test"] = splits.test(prints, targets, data.test_share)
+        is_left = ~cuts["test"].is_held
+    if data.validation:
+        cut, is_held = splits.validation(prints[is_left], data.validation), np.zeros_like(is_left)
+        is_held[is_left] = cut.is_held
+        cuts["validation"] = cut._replace(is_held=is_held)
+    return cuts
 
 
 def _check_same_scale(parts: dict[str, Examples]) -> None:
-    in_unit_range = {part.origin: part.inputs.max() <= 1 for part in parts.values()}
+    in_unit_range = {p.origin: p.inputs.max() <= 1 for p in parts.values() if p.inputs.ndim > 2}
     if len(set(in_unit_range.values())) > 1:
         small, large = (f(in_unit_range, key=in_unit_range.__getitem__) for f in (max, min))
         raise InputError(f"{large} holds bytes, but {small} is at most 1. Scale them alike.")
 
 
-def _shuffled(count: int) -> np.ndarray:
-    # NumPy guarantees RandomState's stream for ever, so the splits never move. The seed is one that
-    # nobody has shuffled their data with: the same shuffle would bring its old order back.
-    return np.random.RandomState(0x5EED_FF27).permutation(count)
+def _marked(batch: Batch, encoder: Encoder) -> Batch:
+    """Marks the arrays that a model could mistake for the data as it is stored."""
+    inputs, targets = batch
+    if encoder.features or encoder.origins or encoder.channels_first:
+        inputs = encoder.marked(inputs)
+    if encoder.classes and repr(encoder.classes) != repr(tuple(range(encoder.outputs))):
+        targets = encoder.marked(targets)
+    return Batch(inputs, targets)
 
 
-def _hold_out(train: Batch, count: int) -> tuple[Batch, Batch]:
-    size = len(train.targets)
-    if count >= size:
-        raise InputError(
-            f"data.validation={count} leaves none of the {size} training examples. Hold out fewer."
+def _choices(encoder: Encoder, data: Data, cuts: dict[str, splits.Cut]) -> Iterator[str]:
+    if "test" in cuts:
+        yield (
+            f"The data has no test part, so {cuts['test'].is_held.sum():,} examples are held out "
+            f"as one{', stratified by class' if encoder.classes else ''}."
         )
-    held = _shuffled(size) < count
-    return train.take(~held), train.take(held)
-
-
-def _hold_out_test(train: Batch, share: float) -> tuple[Batch, Batch]:
-    """Takes `share` of each class, but never a class's last example."""
-    size = len(train.targets)
-    strata = train.targets if train.targets.ndim == 1 else np.zeros(size, int)
-    counts = np.bincount(strata)
-    order = np.lexsort((_shuffled(size), strata))
-    rank = np.empty(size, int)
-    rank[order] = np.arange(size) - np.repeat(counts.cumsum() - counts, counts)
-    held = rank < np.minimum(np.round(share * counts), counts - 1)[strata]
-    if not held.any():
-        raise InputError(
-            f"data.test_share={share} of {size} examples is none. Raise it, or give a test part."
+    if any(cut.moved_copies for cut in cuts.values()):
+        yield "Some examples are copies of others. Copies stay together, in one part."
+    for split in (split for split, cut in cuts.items() if cut.parts_copies):
+        yield (
+            f"Too few examples differ to keep copies together, so the {split} part repeats "
+            "training examples. Its error says nothing of new ones."
         )
-    return train.take(~held), train.take(held)
+    if encoder.channels_first and not data.channels:
+        yield "The channels are taken to come first. If they come last, set data.channels=last."
+    if not encoder.classes and data.targets is None:
+        yield "The targets are taken as real values. For classes, set data.targets=classes."
+
+
+def _misreadings(
+    source: Source, parts: dict[str, Examples], encoder: Encoder, cuts: dict[str, splits.Cut]
+) -> Iterator[str]:
+    yield from source.misread_in_version_1
+    for part in parts.values():
+        yield from part.misread_in_version_1
+    if any(cut.moved_copies for cut in cuts.values()):
+        yield "it put copies of an example on both sides of a split"
+    if encoder.channels_first:
+        yield "it took the channels to come last"
+    if encoder.origins:
+        yield "it rounded different values of a feature to one"
+    if encoder.input_type == "uint16":
+        yield "it cut 16-bit images to 8 bits"

@@ -1,19 +1,20 @@
 """Measures the training part, to scale inputs and real targets by."""
 
-from typing import Any
+import dataclasses
 
 import numpy as np
 
-from ff_jax.data.dataset import Batch
+from ff_jax.data.dataset import Batch, Task
+from ff_jax.data.encoder import Encoder
+from ff_jax.data.likeness import Profile
 from ff_jax.data.section import Data
 
 _VALUES_AT_ONCE = 2**19
 
 
-def fit(data: Data, train: Batch) -> dict[str, Any]:
-    """The fields of a `Task` that come from measuring."""
+def fit(data: Data, train: Batch, encoder: Encoder) -> Task:
     channels = train.inputs.shape[-1]
-    unit = 255 if train.inputs.dtype == np.uint8 else 1
+    unit = np.iinfo(train.inputs.dtype).max if train.inputs.dtype.kind == "u" else 1
     if data.mean is None or data.std is None:
         mean, std = _moments(train.inputs)
     if data.mean is not None:
@@ -22,15 +23,16 @@ def fit(data: Data, train: Batch) -> dict[str, Any]:
         std = np.full(channels, data.std * unit, np.float32)
     least, greatest = train.inputs.min(0), train.inputs.max(0)
     target_mean, target_std = _moments(train.targets) if train.targets.ndim == 2 else (None, None)
-    return {
-        "mean": mean,
-        "std": std,
-        "target_mean": target_mean,
-        "target_std": target_std,
-        "low": float(((least - mean) / std).min()),
-        "high": float(((greatest - mean) / std).max()),
-        "blank_prefix": int((least != greatest).argmax()),
-    }
+    return Task(
+        dataclasses.replace(encoder, profile=Profile.of(train.inputs, least, greatest)),
+        mean,
+        std,
+        target_mean,
+        target_std,
+        low=float(((least - mean) / std).min()),
+        high=float(((greatest - mean) / std).max()),
+        blank_prefix=int((least != greatest).argmax()),
+    )
 
 
 def _moments(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

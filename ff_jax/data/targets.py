@@ -5,65 +5,67 @@ import unicodedata
 
 import numpy as np
 
-from ff_jax.data.examples import Examples
+from ff_jax.data.examples import Examples, check_finite, listed
 from ff_jax.data.section import Data
-from ff_jax.data.sources import check_finite
 from ff_jax.errors import InputError
 
 MAX_CLASSES = 10_000
+_FEW_CLASSES = 20
+_MISSING_OBJECTS = ("None", "nan", "<NA>", "NaT")
 
 Classes = tuple[int | str, ...]
 
 
-def encode(parts: dict[str, Examples], data: Data) -> tuple[Classes | None, dict[str, np.ndarray]]:
-    """Returns the classes, if any, and each part's class indices [n] or real targets [n, k]."""
-    targets = {split: columns_of(examples, data) for split, examples in parts.items()}
-    train, origin = targets["train"], parts["train"].origin
-    if data.targets == "real" or (data.targets is None and _look_real(train)):
-        for split, array in targets.items():
-            if array.dtype.kind not in "buif" or array.shape[1:] != train.shape[1:]:
-                raise InputError(
-                    f"The targets for {parts[split].origin} are not {train.shape[1]} number(s) "
-                    "an example. Mend them, or set data.targets=classes."
-                )
-        return None, {split: array.astype(np.float32) for split, array in targets.items()}
-
-    labels = {split: class_names(targets[split], parts[split].origin) for split in parts}
-    names = np.unique(labels["train"]).tolist()
-    _check_class_count(names, len(train), origin, data)
+def find_classes(train: Examples, data: Data) -> Classes | None:
+    """None if the targets are real."""
+    array, origin = columns_of(train), train.origin
+    if data.targets == "real" or (data.targets is None and _look_real(array)):
+        return None
+    if train.empty_classes:
+        raise InputError(
+            f"{origin} has no images of the class {listed(train.empty_classes)}. "
+            "Add some, or remove the folder."
+        )
+    distinct, counts = np.unique(class_names(array, origin), return_counts=True)
+    names = distinct.tolist()
+    _check_class_count(names, len(array), origin, data)
     if data.targets is None:
         _check_spelling(names, origin)
-    is_text = train.dtype.kind not in "buif" and not parts["train"].text_labels
-    are_integers = not is_text and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", name) for name in names)
-    classes = tuple(sorted(map(int, names)) if are_integers else names)
-    if train.dtype == bool and train.shape[1] == 1:
-        classes = (False, True)
-    indices = {split: index_of(labels[split], classes) for split in parts}
-    for split, found in indices.items():
-        if (found < 0).any():
-            row = int(found.argmin())
-            raise InputError(
-                f"Example {row + 1} of {parts[split].origin} has the label {labels[split][row]}, "
-                f"which no training example has. Remove it, or add that class to {origin}."
-            )
-    return classes, indices
+    if array.dtype == bool and array.shape[1] == 1:
+        return (False, True)
+    is_text = array.dtype.kind not in "buif" and not train.text_labels
+    if is_text or not all(re.fullmatch(r"0|-?[1-9]\d{0,17}", name) for name in names):
+        return tuple(names)
+    numbers = sorted(map(int, names))
+    if data.targets is None and array.shape[1] == 1 and _may_be_amounts(train, numbers, counts):
+        raise InputError(
+            f"The labels of {origin} are {len(numbers):,} whole numbers from {numbers[0]} to "
+            f"{numbers[-1]}. Set data.targets=real if they are amounts, or data.targets=classes."
+        )
+    return tuple(numbers)
 
 
-def columns_of(examples: Examples, data: Data) -> np.ndarray:
+def columns_of(examples: Examples) -> np.ndarray:
     """The targets as [n, k]."""
     if examples.targets is None:
         remedy = "Give y beside each x."
-        if examples.features:
-            wanted = f"{data.label_column} is missing or empty" if data.label_column else "name one"
-            remedy = f"Set data.label_column ({wanted}) among {', '.join(examples.features):.200}."
+        if examples.headless_width:
+            remedy = (
+                "It has no header, so set data.label_column to a position: 0 is the first column "
+                "and -1 the last."
+            )
+        elif examples.label_columns:
+            remedy = f"Fill in the column {listed(examples.label_columns)} (data.label_column)."
+        elif examples.features:
+            remedy = f"Set data.label_column to one of {listed(examples.features, 20)}."
         elif examples.files:
             remedy = "Put the images in a sub-folder per class."
         raise InputError(f"{examples.origin} has no labels. {remedy}")
     array = examples.targets.reshape(len(examples.targets), -1)
     if array.dtype.kind == "O":
-        array = np.array([[np.nan if value is None else value for value in row] for row in array])
-        if array.dtype.kind == "U":  # A missing label among strings, as pandas marks it.
-            check_finite(np.where(array == "nan", np.nan, 0), f"y for {examples.origin}")
+        is_gap = [not isinstance(v, str) and str(v) in _MISSING_OBJECTS for v in array.flat]
+        check_finite(np.where(is_gap, np.nan, 0).reshape(array.shape), f"y for {examples.origin}")
+        array = np.array(array.tolist())
     if array.dtype.kind == "f":
         check_finite(array, f"y for {examples.origin}")
     return array
@@ -102,10 +104,20 @@ def _look_real(array: np.ndarray) -> bool:
     return array.dtype.kind == "f" and bool((array % 1).any())
 
 
+def _may_be_amounts(train: Examples, numbers: list[int], counts: np.ndarray) -> bool:
+    """Many classes are numbered from 0 or 1. In a table they are also even, or called classes."""
+    if train.has_classes or len(numbers) <= _FEW_CLASSES:
+        return False
+    is_numbering = numbers[0] in (0, 1) and len(numbers) >= 0.9 * numbers[-1]
+    name = (train.label_columns or ["label"])[0].lower()
+    is_named_so = train.headless_width or re.search("label|class|categor", name)
+    return not (is_numbering and (is_named_so or counts.max() <= 2 * counts.min()))
+
+
 def _check_class_count(names: list[str], examples: int, origin: str, data: Data) -> None:
     if len(names) < 2:
         raise InputError(f"Every label for {origin} is {names[0]}. Give at least two classes.")
-    is_doubtful = data.targets is None and len(names) > max(examples / 4, 20)
+    is_doubtful = data.targets is None and len(names) > max(examples / 4, _FEW_CLASSES)
     if is_doubtful or len(names) > MAX_CLASSES:
         raise InputError(
             f"{origin} has {len(names):,} different labels in {examples:,} examples. Set "

@@ -114,10 +114,11 @@ def mistakes(scores: np.ndarray, test: Batch, task: Task) -> Figure | None:
 def fit(outputs: np.ndarray, targets: np.ndarray, task: Task) -> Figure:
     """Predicted against true, for the first few real outputs."""
     figure, all_axes = panels(min(task.outputs, 8), width=3.4, height=3.3)
+    columns = task.encoder.label_columns
     for i, axes in enumerate(all_axes):
         axes.scatter(targets[:, i], outputs[:, i], s=8, alpha=0.5, color=COLORS[0], rasterized=True)
         axes.axline((targets[0, i],) * 2, slope=1, color="0.4", linewidth=0.8)
-        name = plain(task.label_columns[i], 25) if task.label_columns else f"output {i}"
+        name = plain(columns[i], 25) if columns else f"output {i}"
         axes.set(xlabel=f"True {name}", ylabel=f"Predicted {name}")
     return figure
 
@@ -127,7 +128,8 @@ def decision_surface(score: Callable[[np.ndarray], np.ndarray], test: Batch, tas
     low, high = test.inputs.min(0).astype(float), test.inputs.max(0).astype(float)
     margin = 0.15 * np.where(high > low, high - low, 1)
     xs, ys = np.meshgrid(*np.linspace(low - margin, high + margin, _GRID).T)
-    scores = score(np.stack([xs.ravel(), ys.ravel()], 1)).reshape(_GRID, _GRID, -1)
+    grid = task.encoder.marked(np.stack([xs.ravel(), ys.ravel()], 1))
+    scores = score(grid).reshape(_GRID, _GRID, -1)
     figure, (axes,) = panels(1, width=5.2, height=4)
     axes.grid(False)
     if task.classes:
@@ -155,6 +157,7 @@ def decision_surface(score: Callable[[np.ndarray], np.ndarray], test: Batch, tas
         figure.legend(loc="outside right upper", title="Class", frameon=False)
     else:
         figure.colorbar(axes.contourf(xs, ys, scores[..., 0], 20), label="Prediction")
-    x_name, y_name = task.features or ("Feature 0", "Feature 1")
-    axes.set(xlabel=plain(x_name), ylabel=plain(y_name))
+    names, origins = task.features or ("Feature 0", "Feature 1"), task.encoder.origins or (0, 0)
+    for axis, name, origin in zip((axes.xaxis, axes.yaxis), names, origins, strict=True):
+        axis.set_label_text(plain(name) + f" minus {origin:.15g}" * bool(origin))
     return figure

@@ -3,10 +3,11 @@
 python -m ff_jax.predict --model=DIR_OR_NPZ --input=PATH [--output=FILE.csv]
 
 --model=PATH     A run folder, or its model.npz.
---input=PATH     An image, a folder, an .npz, a table, mnist or tfds:NAME. Its test part, if any.
+--input=PATH     An image, a folder, an .npz, a table, mnist or tfds:NAME. Of several parts,
+                 it takes test, or else validation.
 --output=FILE    Where the CSV goes; by default to the screen.
 --resize         Resizes image files to the size that the model takes.
---split=NAME     Takes train, validation or test, cut from the input as the model's run cut it.
+--split=NAME     Takes train, validation or test, the input's own or as the model's run cut it.
 --import=MODULE  Loads a module or .py file that defines parts of your own.
 """
 
@@ -19,7 +20,7 @@ from absl import flags
 from ff_jax import files
 from ff_jax.cli import command
 from ff_jax.errors import InputError
-from ff_jax.predict import tables
+from ff_jax.predict import reading, tables
 from ff_jax.runs.model import load
 
 FLAGS = command.shared_flags()
@@ -31,7 +32,7 @@ flags.DEFINE_bool("resize", False, "Resize image files.", flag_values=FLAGS)
 def main() -> int:
     if not FLAGS.model or not FLAGS.input:
         raise InputError("Prediction needs --model and --input. See --help.")
-    output = FLAGS.output and Path(FLAGS.output)
+    output = FLAGS.output and files.local_path(FLAGS.output)
     if output and output.exists() and not (output.is_file() and _holds_predictions(output)):
         raise InputError(f"--output={output} exists, and holds no predictions. Name another file.")
     model = load(FLAGS.model)
@@ -39,9 +40,11 @@ def main() -> int:
         done = f"{model.epochs_trained:.4g} of its {model.config.epochs} epochs"
         print(f"This model has trained for only {done}.", file=sys.stderr)
     if FLAGS.split:
-        given = tables.read_split(model, FLAGS.input, FLAGS.split)
+        given = reading.read_split(model, FLAGS.input, FLAGS.split, FLAGS.resize)
     else:
-        given = tables.read_inputs(model, FLAGS.input, FLAGS.resize)
+        given = reading.read_inputs(model, FLAGS.input, FLAGS.resize)
+    for note in given.notes:
+        print(note, file=sys.stderr)
     if not output:
         print(tables.write_predictions(model, given, sys.stdout), file=sys.stderr)
         return 0

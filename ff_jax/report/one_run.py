@@ -13,6 +13,7 @@ from ff_jax.report.page import Page
 from ff_jax.rules.parts.labels import FirstPixels
 from ff_jax.runs.folder import RunFolder
 from ff_jax.runs.model import Model, load
+from ff_jax.runs.model_file import EditedPart
 from ff_jax.training.metrics import describe
 
 _MOST_EXAMPLES = 20_000
@@ -41,8 +42,10 @@ def fill(page: Page, folder: RunFolder, data: Arrays | None) -> list[str]:
         _add_filters(page, model)
         dataset = load_dataset(model.config.data, data)
         if dataset.checksum != record["data_checksum"]:
-            raise InputError("The data has changed since this run. Restore it.")
+            raise InputError(dataset.why_changed(model.task))
         _add_predictions(page, model, dataset)
+    except EditedPart:
+        raise
     except InputError as error:
         omissions.append(f"Figures that need the model and its data are left out. {error}")
         page.text(omissions[0])
@@ -84,6 +87,10 @@ def _add_predictions(page: Page, model: Model, dataset: Dataset) -> None:
         page.figure(
             "fit", "Predicted against true", basis, predictions.fit(scores, test.targets, task)
         )
-    if task.input_shape == (2,):
+    if (
+        task.input_shape == (2,)
+        and task.encoder.input_type == "float32"
+        and not task.encoder.categories
+    ):
         figure = predictions.decision_surface(model.scores, test, task)
         page.figure("decision_surface", "Decision surface", basis, figure)

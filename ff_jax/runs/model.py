@@ -1,15 +1,16 @@
 """A trained model, ready to predict."""
 
 import os
+import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ff_jax.data.targets import class_names
+from ff_jax import files
+from ff_jax.data import given
 from ff_jax.devices import compiler
 from ff_jax.errors import InputError
 from ff_jax.rules.rule import Prediction
@@ -19,10 +20,14 @@ from ff_jax.training.step import predict_step
 
 
 class Model:
-    """Takes inputs as the training data stored them, such as bytes, and scales them itself."""
+    """Takes inputs as the training data stored them, or as `load_dataset` gives them.
+
+    It encodes and scales them itself, and warns of any that are unlike the training data.
+    """
 
     def __init__(self, saved: model_file.SavedModel) -> None:
         self.config, self.epochs_trained = saved.config, saved.epochs
+        self.data_checksum = saved.data_checksum
         self.task = saved.state.learner.net.task
         self.params, self.running = saved.state.params, saved.state.running
         self._state = jax.device_put(saved.state)
@@ -48,63 +53,41 @@ class Model:
 
     def error(self, inputs: ArrayLike, targets: ArrayLike) -> float:
         """The percentage of wrong labels, or the mean squared error of real outputs."""
-        predicted = self.predict(inputs)
-        if np.size(targets) != predicted.size:
-            raise InputError(f"There are {np.size(targets)} targets for {predicted.size} outputs.")
-        expected = np.reshape(targets, predicted.shape)
+        scores, expected = self.scores(inputs), given.targets(self.task.encoder, targets)
+        if len(expected) != len(scores):
+            raise InputError(f"There are {len(expected)} targets for {len(scores)} examples.")
         if not self.task.classes:
-            return float(np.mean((predicted - expected) ** 2))
-        names = class_names(expected[:, None], "targets")
-        return 100 * float(np.mean(predicted.astype(str) != names))
+            return float(np.square(scores - expected, dtype=np.float64).mean())
+        if unknown := (expected < 0).sum():
+            warnings.warn(
+                f"{unknown} label(s) are new to the model, and count as errors.", stacklevel=2
+            )
+        return 100 * float(np.mean(scores.argmax(1) != expected))
 
     def activities(self, inputs: ArrayLike) -> dict[str, np.ndarray]:
         """[n, units] for each hidden layer. A convolution's are in row, column, channel order."""
         activities: dict[str, np.ndarray] = self._in_batches(_activities, inputs)
         return activities
 
-    def _in_batches(self, function: Callable[..., Any], given: ArrayLike) -> Any:
-        inputs = np.asarray(given)
-        self._check_shape(inputs)
+    def _in_batches(self, function: Callable[..., Any], examples: ArrayLike) -> Any:
+        inputs, doubts = given.inputs(self.task.encoder, examples)
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=3)
         inputs = inputs.reshape(len(inputs), -1)
         # One batch shape means one compilation, and the same rounding as the run's evaluation.
         compiled = compiler.jit(function, self._state.learner)
         pieces = []
         for start in range(0, len(inputs), EVALUATION_BATCH):
-            batch = self._stored(inputs[start : start + EVALUATION_BATCH])
+            batch = inputs[start : start + EVALUATION_BATCH]
             padded = np.pad(batch, [(0, EVALUATION_BATCH - len(batch)), (0, 0)])
             pieces.append(compiled(self._state, padded))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(inputs)], *pieces)
 
-    def _check_shape(self, inputs: np.ndarray) -> None:
-        shape = self.task.input_shape
-        accepted = {shape, (np.prod(shape),), shape[:2] if shape[2:] == (1,) else shape}
-        if inputs.dtype.kind not in "buif" or inputs.shape[1:] not in accepted or not inputs.size:
-            raise InputError(
-                f"The inputs are {inputs.dtype} of shape {inputs.shape}, but this model takes "
-                f"numbers of shape (n, {', '.join(map(str, shape))}), with n at least 1."
-            )
-
-    def _stored(self, batch: np.ndarray) -> np.ndarray:
-        if not np.isfinite(batch).all():
-            raise InputError("The inputs hold NaN or infinity. Mend or drop those examples.")
-        stored = batch.astype(self.task.input_type, copy=False)
-        if self.task.input_type == "uint8" and (stored != batch).any():
-            raise InputError(
-                "This model was trained on bytes and scales them itself. "
-                "Give it whole numbers from 0 to 255."
-            )
-        greatest = np.max(self.task.high * self.task.std + self.task.mean)
-        if self.task.has_images and batch.dtype == np.uint8 and greatest < 2 < batch.max():
-            raise InputError(
-                "These images are bytes, but this model was trained on floats of at most "
-                f"{greatest:.2g}. Scale them as the training images were."
-            )
-        return stored
-
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Loads a `model.npz`, or a run folder's. An unfinished run gives its last saved weights."""
-    file = Path(path) / "model.npz" if Path(path).is_dir() else Path(path)
+    file = files.local_path(path)
+    file = file / "model.npz" if file.is_dir() else file
     if not file.is_file():
         raise InputError(f"{file} does not exist. Name a run folder or its model.npz.")
     return Model(model_file.read(file))

@@ -88,10 +88,10 @@ def test_images_of_other_sizes_need_a_resize_and_a_broken_one_is_named():
 def test_transparent_sixteen_bit_and_rotated_images():
     def decoded(image, **options):
         image.save("one.png", **options)
-        return image_files.from_file(Path("one.png"), None)["train"]().inputs[0]
+        return image_files.decode([Path("one.png")], None)[0]
 
     assert decoded(Image.new("RGBA", (1, 1), (0, 0, 0, 0))).ravel().tolist() == [255] * 3
-    assert decoded(Image.fromarray(np.array([[32768]], np.uint16))).item() == 128
+    assert decoded(Image.fromarray(np.array([[32768]], np.uint16))).item() == 32768
     sideways = Image.Exif()
     sideways[0x0112] = 6
     np.testing.assert_array_equal(
@@ -146,8 +146,9 @@ def test_a_table_as_people_save_it(way):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("1,,3,rose", "line 6, column width, is empty"),
-        ("1,NaN,3,rose", "line 6, column width, holds 'nan'"),
+        ("1,inf,3,rose", "line 6, column width, holds 'inf'"),
+        ("1,2,3,?", "line 6, column label, has no label"),
+        ("1,2,3,NA", "line 6, column label, has no label"),
         ("1,2,1e99,rose", "line 6, column mass"),
         ("1,2 cm,3,rose", "line 6, column width, holds '2 cm'"),
         ("1,2,3,", "line 6, column label, has no label"),
@@ -191,7 +192,7 @@ def test_a_table_that_cannot_be_used_says_why(change, fields, message):
 
 
 def test_points_beside_decimal_commas_are_not_taken_for_decimal_points():
-    Path("bad.csv").write_text("length;count;label\n" + "5,1;1.941;oak\n4,7;312;elm\n" * 5)
+    Path("bad.csv").write_text("length;count;label\n" + "5,1;1.941;oak\n4,7;3.12;elm\n" * 5)
     with pytest.raises(ff_jax.InputError, match="column length, but points in column count"):
         load("bad.csv")
 
@@ -213,7 +214,7 @@ def test_other_parts_are_matched_by_column_name_and_must_have_known_classes():
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        ({"images": X}, "no x_train"),
+        ({"pictures": X}, "no x_train"),
         ({"x_train": X}, "no labels"),
         ({"x_train": X, "y_train": Y[:5]}, "60 examples, but there are 5 labels"),
         ({"x_train": X, "y_train": Y.astype(object)}, "plain arrays"),

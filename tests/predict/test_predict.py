@@ -10,7 +10,7 @@ from PIL import Image
 
 import ff_jax
 from ff_jax.files import spreadsheet_text
-from ff_jax.predict import tables
+from ff_jax.predict import reading, tables
 
 PIXELS, LABELS = arrays(test=301)[1]
 
@@ -25,7 +25,7 @@ def table_run(tmp_path_factory):
 
 def predicted(model, source, **options):
     text = io.StringIO()
-    given = tables.read_inputs(model, str(source), **options)
+    given = reading.read_inputs(model, str(source), **options)
     outcome = tables.write_predictions(model, given, text)
     return list(csv.DictReader(io.StringIO(text.getvalue()))), outcome
 
@@ -80,7 +80,7 @@ def test_columns_are_matched_by_name_and_class_names_stay_text(table_run):
 
 
 def test_a_held_out_test_part_can_be_cut_again(table_run):
-    given = tables.read_split(table_run.model, table_run.config.data.source, "test")
+    given = reading.read_split(table_run.model, table_run.config.data.source, "test")
     outcome = tables.write_predictions(table_run.model, given, io.StringIO())
     assert table_run.result["test_error_percent"] > 0
     assert f"30 example(s). Error: {table_run.result['test_error_percent']:.2f}%" in outcome

@@ -15,16 +15,17 @@ from ff_jax import files
 
 Decoded = dict[str, np.ndarray]
 
-_VERSION = 1  # Raise it when decoding changes.
-
 
 def cached(
-    name: str, sources: Callable[[], Iterable[Path]], decode: Callable[[], Decoded]
+    name: str, sources: Callable[[], Iterable[Path]], decode: Callable[[], Decoded], version: int
 ) -> Decoded:
-    """What `decode` returned last time under `name`, unless any of `sources` has changed since."""
+    """What `decode` returned last time under `name`, unless any of `sources` has changed since.
+
+    Raise `version` when the decoding changes.
+    """
     folder = Path(os.environ.get("FF_JAX_CACHE") or platformdirs.user_cache_path("ff_jax"))
     path = folder / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.npz"
-    stamp = _stamp(sources())
+    stamp = _stamp(sources(), version)
     with (
         contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
         path.open("rb") as file,
@@ -41,6 +42,6 @@ def cached(
     return decoded
 
 
-def _stamp(sources: Iterable[Path]) -> str:
+def _stamp(sources: Iterable[Path], version: int) -> str:
     facts = [(str(p), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p in sources for s in [p.stat()]]
-    return hashlib.sha256(ascii([_VERSION, facts]).encode()).hexdigest()
+    return hashlib.sha256(ascii([version, facts]).encode()).hexdigest()

@@ -1,22 +1,33 @@
-"""Reads arrays under Keras's keys, from an `.npz` file or from Python."""
+"""Reads arrays by their keys, from an `.npz` file or from Python."""
 
+import dataclasses
 import functools
+import re
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ff_jax.data.examples import SPLIT_NAMES, Examples, Parts, check_size
+from ff_jax.data.encoder import Encoder
+from ff_jax.data.examples import SPLIT_NAMES, WHOLE, Examples, Source, check_size, listed
+from ff_jax.data.section import Data
 from ff_jax.errors import InputError
 
 # (x, y); or ((x, y), (x, y)) for training and test, as Keras's loaders give; or Keras's keys.
 Arrays = Sequence[Any] | Mapping[str, Any]
 
+_INPUT_KEYS = ("x", "images", "image", "inputs", "features", "data")
+_TARGET_KEYS = ("y", "labels", "label", "targets", "target")
 
-def from_python(arrays: Arrays) -> Parts:
+
+def from_python(arrays: Arrays, data: Data, like: Encoder | None) -> Source:
+    if is_frame(arrays):
+        from ff_jax.data.readers import frame
+
+        return Source({WHOLE: lambda: frame.read("data", arrays, data, like, has_labels=True)})
     if not isinstance(arrays, Mapping):
         if len(arrays) != 2:
             raise InputError("data is not (x, y), ((x, y), (x, y)) or a dictionary with x_train.")
@@ -25,10 +36,40 @@ def from_python(arrays: Arrays) -> Parts:
         arrays = {
             f"{k}_{split}": v for split, pair in pairs for k, v in zip("xy", pair, strict=True)
         }
-    return _parts("data", list(arrays), arrays.__getitem__)
+    keys = [key for key, value in arrays.items() if value is not None]
+    return _source("data", keys, arrays.__getitem__, data, like)
 
 
-def from_file(path: Path) -> Parts:
+def is_frame(value: Any) -> bool:
+    return hasattr(value, "columns")
+
+
+def examples_of(origin: str, x: Any, y: Any, data: Data, like: Encoder | None) -> Examples:
+    """`x` and `y`, which may be None, as arrays, lists or DataFrames."""
+    try:
+        inputs = x if is_frame(x) else np.asarray(x)
+        targets = None if y is None else np.atleast_1d(np.asarray(y))
+    except ValueError as error:
+        raise InputError(f"{origin} has ragged rows: {error}") from None
+    if is_frame(x) or _is_table(inputs, like):
+        from ff_jax.data.readers import frame
+
+        examples = frame.read(origin, inputs, data, like)
+    else:
+        examples = Examples(origin, inputs)
+    names = y.columns if is_frame(y) else [getattr(y, "name", None)]
+    label_columns = tuple(name for name in names if isinstance(name, str)) or None
+    return dataclasses.replace(examples, targets=targets, label_columns=label_columns)
+
+
+def _is_table(inputs: np.ndarray, like: Encoder | None) -> bool:
+    """Whether plain rows are the columns of the table that `like` was fitted to."""
+    if not like or not like.features or inputs.shape[1:] != (len(like.features),):
+        return False
+    return bool(like.categories) or inputs.dtype.kind in "OU"
+
+
+def from_file(path: Path, data: Data, like: Encoder | None) -> Source:
     def load(key: str) -> np.ndarray:
         try:
             with np.load(path, allow_pickle=False) as archive:
@@ -46,30 +87,38 @@ def from_file(path: Path) -> Parts:
             keys = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
     except zipfile.BadZipFile:
         raise InputError(f"{path} is not a whole .npz file. Save it with numpy.savez.") from None
-    return _parts(str(path), keys, load)
+    return _source(str(path), keys, load, data, like)
 
 
-def _parts(origin: str, keys: list[str], load: Any) -> Parts:
-    by_lower_case = {key.lower(): key for key in keys}
+def _source(
+    origin: str, keys: list[str], load: Callable[[str], Any], data: Data, like: Encoder | None
+) -> Source:
+    def read(x: str, y: str | None) -> Examples:
+        return examples_of(f"{x} in {origin}", load(x), load(y) if y else None, data, like)
 
-    def read(suffix: str) -> Examples:
-        x, y = (by_lower_case.get(letter + suffix) for letter in "xy")
-        try:
-            inputs, targets = np.asarray(load(x)), np.atleast_1d(load(y)) if y else None
-        except InputError:
-            raise
-        except ValueError as error:
-            raise InputError(f"{origin} has ragged rows in {x} or {y}: {error}") from None
-        return Examples(f"{x} in {origin}", inputs, targets)
-
-    suffixes = [("train", "")] + [(s, f"_{n}") for s, names in SPLIT_NAMES.items() for n in names]
-    parts: Parts = {
-        split: functools.partial(read, suffix)
-        for split, suffix in suffixes
-        if f"x{suffix}" in by_lower_case
-    }
-    if not parts:
+    pairs = {split: _pair(keys, names[::-1]) for split, names in SPLIT_NAMES.items()}
+    found = {split: pair for split, pair in pairs.items() if pair}
+    if "train" not in found and (bare := _pair(keys, [""])):
+        found["train" if found else WHOLE] = bare
+    if not found:
         raise InputError(
             f"{origin} has the keys {keys[:8]}, and no x_train or x_test. Rename them."
         )
-    return parts
+    unused = [key for key in keys if not any(key in pair for pair in found.values())]
+    return Source(
+        {split: functools.partial(read, *pair) for split, pair in found.items()},
+        [split for split in ("validation", "test") if split in found and not found[split][1]],
+        [f"{listed(unused)} in {origin}"] if unused else [],
+        [f"it ignored {x}" for x, _ in found.values() if not re.fullmatch("(?i)x(_.*)?", x)],
+    )
+
+
+def _pair(keys: list[str], parts: Sequence[str]) -> tuple[str, str | None] | None:
+    """The keys of a part's inputs and labels, spelled as x_train, train_images or trainX."""
+    by_letters = {re.sub(r"[\W_]", "", str(key)).lower(): key for key in keys}
+
+    def first(kinds: Sequence[str]) -> str | None:
+        spellings = (s for kind in kinds for part in parts for s in (kind + part, part + kind))
+        return next((by_letters[each] for each in spellings if each in by_letters), None)
+
+    return (x, first(_TARGET_KEYS)) if (x := first(_INPUT_KEYS)) else None

@@ -1,20 +1,25 @@
 """Reads a classification set from TensorFlow Datasets, which is imported only to decode one."""
 
+import contextlib
+import dataclasses
 import functools
 import math
 import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
-from ff_jax.data.examples import SPLIT_NAMES, Examples, Parts, check_size
+from ff_jax.data.encoder import Encoder
+from ff_jax.data.examples import SPLIT_NAMES, Examples, Source, check_size
 from ff_jax.data.readers.cache import Decoded, cached
+from ff_jax.data.section import Data
 from ff_jax.errors import InputError
 
 
-def read(name: str) -> Parts:
+def read(name: str, data: Data, like: Encoder | None) -> Source:
     root = Path(os.environ.get("TFDS_DATA_DIR", "~/tensorflow_datasets")).expanduser()
 
     def prepared() -> list[Path]:
@@ -24,26 +29,45 @@ def read(name: str) -> Parts:
 
     if not prepared():
         _builder(name, root)
-    decoded = cached(f"tfds:{name} {root.resolve()}", prepared, lambda: _decode(name, root))
+    decoded = cached(f"tfds:{name} {root.resolve()}", prepared, lambda: _decode(name, root), 1)
 
     def part(split: str) -> Examples:
-        labels = decoded["classes"][decoded[f"y_{split}"]]
-        return Examples(f"tfds:{name}", decoded[f"x_{split}"], labels, text_labels=True)
+        origin, inputs = f"tfds:{name}", decoded[f"x_{split}"]
+        examples = Examples(origin, inputs)
+        if inputs.dtype.names:
+            from ff_jax.data.readers import frame
 
-    return {s: functools.partial(part, s) for s in SPLIT_NAMES if f"x_{s}" in decoded}
+            examples = frame.read(origin, {k: inputs[k] for k in inputs.dtype.names}, data, like)
+        labels = decoded["classes"][decoded[f"y_{split}"]]
+        return dataclasses.replace(examples, targets=labels, text_labels=True, has_classes=True)
+
+    return Source({s: functools.partial(part, s) for s in SPLIT_NAMES if f"x_{s}" in decoded})
 
 
 def _builder(name: str, root: Path) -> Any:
     """The set's builder, after preparing the set if need be."""
+    if not find_spec("tensorflow_datasets"):
+        raise InputError(
+            f"tfds:{name} needs Python 3.14, as TensorFlow Datasets has no build for later ones."
+        )
     import tensorflow_datasets as tfds
 
+    with contextlib.suppress(InputError):  # Some builders would import it, and not in this way.
+        _need_tensorflow(name)
     try:
         builder = tfds.builder(name, data_dir=root)
     except (ValueError, AssertionError, tfds.core.registered.DatasetNotFoundError):
+        hint = (
+            "" if find_spec("tensorflow") else " Some, such as iris, need: pip install tensorflow"
+        )
         raise InputError(
-            f"data.source=tfds:{name} is not in TensorFlow Datasets. Check its catalogue."
+            f"data.source=tfds:{name} is not found in TensorFlow Datasets. "
+            f"Check its catalogue.{hint}"
         ) from None
-    _input_shape(name, builder.info)
+    except ImportError as error:
+        _need_tensorflow(f"tfds:{name}")
+        raise InputError(f"tfds:{name} needs another package ({error!s:.200}).") from None
+    _keys(name, builder.info)
     if not builder.is_prepared():
         _need_tensorflow(f"Preparing tfds:{name}")
         try:
@@ -61,42 +85,73 @@ def _builder(name: str, root: Path) -> Any:
 def _need_tensorflow(purpose: str) -> None:
     if not find_spec("tensorflow"):
         raise InputError(f"{purpose} needs TensorFlow, once. Run: pip install tensorflow")
-    import tensorflow as tf
-
+    try:
+        # TensorFlow 2.22 sets an attribute on this function, which NumPy 2.6 does not allow.
+        with mock.patch.object(np, "issubdtype", functools.partial(np.issubdtype)):
+            import tensorflow as tf
+    except Exception as error:  # Such as one built for another NumPy.
+        raise InputError(
+            f"{purpose} needs TensorFlow, which fails to load ({error!r:.200}). Upgrade it."
+        ) from None
     tf.config.set_visible_devices([], "GPU")  # It would take the memory that JAX needs.
 
 
-def _input_shape(name: str, info: Any) -> tuple[int, ...]:
-    keys = info.supervised_keys or ("image", "label")
-    features = [info.features[k] for k in keys if isinstance(k, str) and k in info.features]
-    if len(features) != 2 or not hasattr(features[1], "names"):
+def _keys(name: str, info: Any) -> tuple[Any, str]:
+    """The key of the input, or a dictionary of several, and the key of the label."""
+    x, y, *_ = info.supervised_keys or ("image", "label")
+    keys = [*x.values(), y] if isinstance(x, dict) else [x, y]
+    are_known = all(isinstance(key, str) and key in info.features for key in keys)
+    if not are_known or not hasattr(info.features[y], "names"):
         raise InputError(f"data.source=tfds:{name} is not a classification set. Choose another.")
-    leaves = list(features[0].values()) if hasattr(features[0], "values") else features[:1]
-    if any(
-        not hasattr(leaf, "np_dtype")
-        or hasattr(leaf, "values")
-        or None in leaf.shape
-        or np.dtype(leaf.np_dtype).kind not in "buif"
-        for leaf in leaves
-    ):
+    leaves = _leaves(info.features, x).values()
+    are_arrays = all(hasattr(leaf, "np_dtype") and not _is_group(leaf) for leaf in leaves)
+    if not are_arrays or not (_is_table(leaves, x) or all(map(_is_numeric, leaves))):
         raise InputError(
             f"The inputs of data.source=tfds:{name} are not numbers of one fixed size. "
             "Export them as a folder of images, or as a table."
         )
-    sizes = [math.prod(leaf.shape) for leaf in leaves]
-    return tuple(leaves[0].shape) if len(leaves) == 1 and leaves[0].shape else (sum(sizes),)
+    return x, y
+
+
+def _leaves(values: Any, x: Any) -> dict[str, Any]:
+    """The inputs by name, out of an example or the description of one."""
+    if isinstance(x, dict):
+        return {name: values[x[name]] for name in sorted(x)}
+    return dict(sorted(values[x].items())) if _is_group(values[x]) else {x: values[x]}
+
+
+def _is_group(value: Any) -> bool:
+    return hasattr(value, "items")
+
+
+def _is_numeric(leaf: Any) -> bool:
+    return None not in leaf.shape and np.dtype(leaf.np_dtype).kind in "buif"
+
+
+def _is_table(leaves: Any, x: Any) -> bool:
+    """Whether the inputs are columns, which may hold text."""
+    are_cells = len(leaves) > 1 and not any(leaf.shape for leaf in leaves)
+    return are_cells and (isinstance(x, dict) or not all(map(_is_numeric, leaves)))
 
 
 def _decode(name: str, root: Path) -> Decoded:
     builder = _builder(name, root)
-    info, shape = builder.info, _input_shape(name, builder.info)
-    x, y = info.supervised_keys or ("image", "label")
+    info, (x, y) = builder.info, _keys(name, builder.info)
+    leaves = _leaves(info.features, x)
+    size = sum(math.prod(leaf.shape) for leaf in leaves.values())
     decoded = {"classes": np.array(info.features[y].names)}
     for split, aliases in SPLIT_NAMES.items():
         if theirs := next((alias for alias in aliases if alias in info.splits), None):
-            check_size(f"tfds:{name}", info.splits[theirs].num_examples * math.prod(shape))
-            pairs = [(_joined(each[x], shape), each[y]) for each in _examples(builder, theirs)]
-            inputs, labels = map(np.stack, zip(*pairs, strict=True))
+            check_size(f"tfds:{name}", info.splits[theirs].num_examples * size)
+            rows = [(*_leaves(each, x).values(), each[y]) for each in _examples(builder, theirs)]
+            *columns, labels = map(np.array, zip(*rows, strict=True))
+            if _is_table(leaves.values(), x):
+                cells = list(map(_cells, leaves.values(), columns))
+                inputs = np.asarray(np.rec.fromarrays(cells, names=list(leaves)))
+            elif len(columns) == 1 and columns[0].ndim > 1:
+                inputs = columns[0]
+            else:
+                inputs = np.hstack([column.reshape(len(rows), -1) for column in columns])
             if (is_labelled := labels >= 0).any():  # Some sets hide their test labels as -1.
                 decoded |= {f"x_{split}": inputs[is_labelled], f"y_{split}": labels[is_labelled]}
     return decoded
@@ -109,7 +164,7 @@ def _examples(builder: Any, split: str) -> Any:
     return builder.as_dataset(split=split).as_numpy_iterator()
 
 
-def _joined(inputs: Any, shape: tuple[int, ...]) -> np.ndarray:
-    if isinstance(inputs, dict):
-        inputs = np.concatenate([np.ravel(inputs[key]) for key in sorted(inputs)])
-    return np.reshape(inputs, shape)
+def _cells(leaf: Any, column: np.ndarray) -> np.ndarray:
+    if hasattr(leaf, "names"):
+        return np.array([*leaf.names, ""])[column]  # The last is for -1, which means unknown.
+    return np.char.decode(column, errors="replace") if column.dtype.kind == "S" else column
