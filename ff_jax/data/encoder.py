@@ -171,7 +171,7 @@ class Encoder:
                 next(rows)[:] = np.where(is_gap, np.float64(fill), column) - origin
                 continue
             values = np.array((examples.categories or ())[i], str)
-            places = np.append(targets.index_of(values, known), int(fill))
+            places = np.array([*targets.index_of(values, known), int(fill)])
             places = places[np.where(is_gap, -1, column).astype(int)]
             for place in range(len(known)):
                 next(rows)[:] = places == place

@@ -34,7 +34,7 @@ class Profile(NamedTuple):
         sample, top = _sample(inputs), max(self.greatest)
         if not _may_be_pixels(sample):
             return
-        is_whole = (sample % 1 == 0).all()
+        is_whole = sample.dtype.kind == "u" or (sample == np.rint(sample)).all()
         if (self._is_faint(sample) and not is_whole) or (top < 2 < sample.max() / 8 and is_whole):
             raise InputError(
                 f"The values of {origin} reach {sample.max():.3g}, but those for training reach "
@@ -53,7 +53,7 @@ class Profile(NamedTuple):
                     f"their background is {'lighter' if level > high else 'darker'}, at "
                     f"{level:.3g} against {low:.3g} to {high:.3g}. They may be inverted"
                 )
-        middle = np.median(sample.reshape(-1, len(least)), axis=0)
+        middle = np.median(sample if sample.ndim == 2 else sample.mean((1, 2)), axis=0)
         excess, span = np.maximum(least - middle, middle - greatest), greatest - least
         if not len(far := np.flatnonzero((excess > span) & (span > 0))):
             return None

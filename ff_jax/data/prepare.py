@@ -54,7 +54,7 @@ def load_dataset(data: Data, arrays: Arrays | None = None) -> Dataset:
     notes = list(_choices(task.encoder, data, cuts))
     for split, part in parts.items():
         notes += encoder.repairs(part)
-        if split != "train" and data.source != "mnist":
+        if split != "train":
             notes += task.encoder.doubts(batches[split].inputs, part.origin)
     skipped = [*source.skipped, *(each for part in parts.values() for each in part.skipped)]
     skipped += [
@@ -109,7 +109,8 @@ def _cut(
         cuts["test"] = splits.test(prints, targets, data.test_share)
         is_left = ~cuts["test"].is_held
     if data.validation:
-        cut, is_held = splits.validation(prints[is_left], data.validation), np.zeros_like(is_left)
+        cut = splits.validation(prints[is_left], targets[is_left], data.validation)
+        is_held = np.zeros_like(is_left)
         is_held[is_left] = cut.is_held
         cuts["validation"] = cut._replace(is_held=is_held)
     return cuts

@@ -9,8 +9,6 @@ from ff_jax.data.encoder import Encoder
 from ff_jax.data.likeness import Profile
 from ff_jax.data.section import Data
 
-_VALUES_AT_ONCE = 2**19
-
 
 def fit(data: Data, train: Batch, encoder: Encoder) -> Task:
     channels = train.inputs.shape[-1]
@@ -38,9 +36,11 @@ def fit(data: Data, train: Batch, encoder: Encoder) -> Task:
 def _moments(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and deviation along the last axis, with no float copy of the whole array."""
     rows = array.reshape(-1, array.shape[-1])
-    origin = rows[0].astype(np.float64)  # Measuring from here guards against cancellation.
-    sums, squares = np.zeros_like(origin), np.zeros_like(origin)
-    for piece in np.array_split(rows, 1 + rows.size // _VALUES_AT_ONCE):
+    # Bytes are summed sooner as integers, in pieces too small to overflow.
+    kind, at_once = (np.int32, 2**15) if array.dtype == np.uint8 else (np.float64, 2**19)
+    origin: np.ndarray = rows[0].astype(kind)  # Measuring from here guards against cancellation.
+    sums, squares = np.zeros((2, len(origin)))
+    for piece in np.array_split(rows, 1 + rows.size // at_once):
         offsets = piece - origin
         sums += np.einsum("nc->c", offsets)
         squares += np.einsum("nc,nc->c", offsets, offsets)

@@ -30,13 +30,13 @@ def fingerprints(inputs: np.ndarray) -> np.ndarray:
     return np.concatenate(pieces)
 
 
-def validation(prints: np.ndarray, count: int) -> Cut:
+def validation(prints: np.ndarray, targets: np.ndarray, count: int) -> Cut:
     if count >= len(prints):
         raise InputError(
             f"data.validation={count} leaves none of the {len(prints)} training examples. "
             "Hold out fewer."
         )
-    return _cut(prints, np.zeros(len(prints), int), np.array([count]))
+    return _cut(prints, targets, np.zeros(len(prints), int), np.array([count]))
 
 
 def test(prints: np.ndarray, targets: np.ndarray, share: float) -> Cut:
@@ -49,7 +49,7 @@ def test(prints: np.ndarray, targets: np.ndarray, share: float) -> Cut:
             f"data.test_share={share} of {len(targets)} examples is none. "
             "Raise it, or give a test part."
         )
-    return _cut(prints, strata, quotas)
+    return _cut(prints, targets, strata, quotas)
 
 
 def _random() -> np.random.RandomState:
@@ -58,16 +58,15 @@ def _random() -> np.random.RandomState:
     return np.random.RandomState(0x5EED_FF27)
 
 
-def _cut(prints: np.ndarray, strata: np.ndarray, quotas: np.ndarray) -> Cut:
+def _cut(prints: np.ndarray, targets: np.ndarray, strata: np.ndarray, quotas: np.ndarray) -> Cut:
     turns = _random().permutation(len(prints))
     is_held = _fill(turns, strata, np.ones(len(prints), int), quotas)
-    ordered = np.sort(prints)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not np.intersect1d(repeated, prints[is_held]).size:
+    # Inputs that are equal by chance, under different targets, give nothing away.
+    rows = prints ^ (fingerprints(targets) >> 1)
+    held, kept = np.sort(rows[is_held]), np.sort(rows[~is_held])
+    if not (kept.take(kept.searchsorted(held), mode="clip") == held).any():
         return Cut(is_held)
     _, firsts, groups, sizes = np.unique(prints, True, True, True)
-    if not np.intersect1d(groups[is_held], groups[~is_held]).size:
-        return Cut(is_held)
     # A class with examples to spare gives at least one, even if its copies exceed the quota.
     strata, smallest = strata[firsts], np.full(len(quotas), len(prints))
     np.minimum.at(smallest, strata, sizes)

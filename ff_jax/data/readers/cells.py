@@ -102,6 +102,8 @@ class Cells:
         """Not if it is numbers with a slip or two, which must be mended and not made one-hot."""
         if not pa.types.is_string(self.columns[index].type):
             return False
+        if _matches(self.columns[index], _LIKE_A_NUMBER).all():
+            return False
         text = _without_words_for_numbers(self._text(index)).drop_null()
         if len(text) and _matches(text[:1], _MANY_NUMBERS).all():
             raise self._error(0, index, "holds many numbers in one cell. Give each its own column")
@@ -157,8 +159,8 @@ class Cells:
         if self.points_are_decimal or not len(pointed):
             return
         if _matches(pointed, r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$").all():
-            digits = "0,2" if self.separator == ";" else "2"
-            whole = text.filter(pc.match_substring_regex(text, rf"^[-+]?[1-9]\d{{{digits}}}$"))
+            whole = text.filter(pc.match_substring_regex(text, r"^[1-9]\d{0,2}$"))
+            whole = whole.filter(whole.cast(pa.int16()).to_numpy() >= least_unmarked(self.separator))
             if len(whole):
                 raise self._error(
                     pc.index(text, pointed[0]).as_py(),
@@ -207,6 +209,11 @@ class Cells:
         return InputError(f"{where}, {problem}.")
 
 
+def least_unmarked(separator: str) -> int:
+    """The least whole number that casts doubt on 1.133. Semicolons go with decimal commas."""
+    return 1 if separator == ";" else 100
+
+
 def _matches(text: pa.ChunkedArray, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
 
@@ -217,7 +224,7 @@ def _are_numbers(text: pa.ChunkedArray) -> bool:
 
 def _without_words_for_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """True and false as 1 and 0, and null for a dash or a word that stands for no number."""
-    lower = pc.utf8_lower(text)
+    lower = pc.ascii_lower(text)
     words = pa.array(["false", "true", *_GAPS_AMONG_NUMBERS])
     meanings = pa.array(["0", "1", *[None] * len(_GAPS_AMONG_NUMBERS)])
     places = pc.index_in(lower, words)

@@ -15,7 +15,7 @@ from pyarrow import csv
 from ff_jax.data.encoder import Encoder
 from ff_jax.data.examples import Examples, check_size, is_narrow
 from ff_jax.data.readers import columns
-from ff_jax.data.readers.cells import DOTTED_THOUSANDS, GAPS, Cells
+from ff_jax.data.readers.cells import DOTTED_THOUSANDS, GAPS, Cells, least_unmarked
 from ff_jax.data.readers.table_layout import Layout, find_layout
 from ff_jax.data.section import Data
 from ff_jax.errors import InputError
@@ -91,9 +91,10 @@ def _needs_its_text(layout: Layout, column: pa.ChunkedArray, index: int) -> bool
     pointed = [cell for cell in layout.head_of(index) if "." in cell]
     if greatest >= 1000 or not all(re.match(DOTTED_THOUSANDS, cell) for cell in pointed):
         return False
-    if not pointed and np.array_equal(values, np.rint(values), equal_nan=True):
-        return False
-    return not ((np.abs(values) < 1) & (values != 0)).any()
+    is_whole = values == np.rint(values)
+    has_fractions = bool(pointed) or not (is_whole | np.isnan(values)).all()
+    has_unmarked = (np.abs(values[is_whole]) >= least_unmarked(layout.separator)).any()
+    return bool(has_fractions and has_unmarked)
 
 
 def _parse(layout: Layout, floats: Sequence[int]) -> pa.Table:
