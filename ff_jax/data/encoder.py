@@ -144,7 +144,8 @@ class Encoder:
                 f"{listed(np.array(self.features)[gaps > 0])}."
             )
         columns = zip(self.features, examples.categories or (), self.categories or (), strict=False)
-        if new := [f"{n}={v}" for n, own, known in columns for v in own or () if v not in known]:  # type: ignore[operator]
+        new = [f"{n}={v}" for n, own, known in columns for v in own or () if v not in (known or ())]
+        if new:
             yield f"Values in {origin} that training has not seen are all zeros: {listed(new)}."
 
     def doubts(self, inputs: np.ndarray, origin: str) -> Iterator[str]:

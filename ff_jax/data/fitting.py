@@ -39,15 +39,21 @@ def with_columns(encoder: Encoder, train: Examples, is_training: np.ndarray) -> 
         return encoder
     fills: list[float] = []
     categories: list[tuple[str, ...] | None] = []
-    for column, values in zip(table.T, train.categories or [None] * table.shape[1], strict=True):
-        filled = column[is_training & ~np.isnan(column)]
+    for i, column in enumerate(table.T):
+        filled, values = (
+            column[is_training & ~np.isnan(column)],
+            train.categories and train.categories[i],
+        )
+        if not (encoder.origins and encoder.origins[i]):
+            filled = filled.astype(np.float32, copy=False)  # However the column was parsed.
         if values is None:
             fills.append(float(filled.mean(dtype=float)) if len(filled) else 0.0)
             categories.append(None)
         else:
             seen, counts = np.unique(filled.astype(int), return_counts=True)
-            fills.append(int(counts.argmax()) if len(seen) else -1)
-            categories.append(tuple(values[i] for i in seen))
+            # Where the only value is a tick, a gap is the lack of one.
+            fills.append(int(counts.argmax()) if len(seen) > 1 else -1)
+            categories.append(tuple(values[code] for code in seen))
     encoder = dataclasses.replace(encoder, fills=tuple(fills))
     if not train.categories:
         return encoder

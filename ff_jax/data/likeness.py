@@ -67,7 +67,8 @@ class Profile(NamedTuple):
 
     def _is_faint(self, sample: np.ndarray) -> bool:
         is_in_unit_range = sample.min() >= 0 and 0 < sample.max() <= 1
-        return bool(is_in_unit_range and np.median(self.greatest) > 16)
+        tops = np.array(self.greatest)
+        return bool(is_in_unit_range and 2 * (tops > 16).sum() > (tops > 0).sum())
 
 
 def _sample(inputs: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from ff_jax.data.examples import WHOLE, Examples, Source, listed
 from ff_jax.data.readers import npz
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.data.section import Data
+from ff_jax.data.targets import spelled_alike
 from ff_jax.errors import InputError
 
 _HELD_OUT = {"validation": "validation_source", "test": "test_source"}
@@ -146,6 +147,9 @@ def _choices(encoder: Encoder, data: Data, cuts: dict[str, splits.Cut]) -> Itera
             f"Too few examples differ to keep copies together, so the {split} part repeats "
             "training examples. Its error says nothing of new ones."
         )
+    for name, values in zip(encoder.features or (), encoder.categories or (), strict=False):
+        if pair := spelled_alike(values or ()):
+            yield f"In column {name}, {pair} are two values. If they are one, spell them alike."
     if encoder.channels_first and not data.channels:
         yield "The channels are taken to come first. If they come last, set data.channels=last."
     if not encoder.classes and data.targets is None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -29,8 +30,11 @@ def find_classes(train: Examples, data: Data) -> Classes | None:
     distinct, counts = np.unique(class_names(array, origin), return_counts=True)
     names = distinct.tolist()
     _check_class_count(names, len(array), origin, data)
-    if data.targets is None:
-        _check_spelling(names, origin)
+    if data.targets is None and (pair := spelled_alike(names)):
+        raise InputError(
+            f"{origin} has the labels {pair}. Spell them alike or, if they are two classes, "
+            "set data.targets=classes."
+        )
     if array.dtype == bool and array.shape[1] == 1:
         return (False, True)
     is_text = array.dtype.kind not in "buif" and not train.text_labels
@@ -49,13 +53,13 @@ def columns_of(examples: Examples) -> np.ndarray:
     """The targets as [n, k]."""
     if examples.targets is None:
         remedy = "Give y beside each x."
-        if examples.headless_width:
+        if examples.label_columns:
+            remedy = f"Column {listed(examples.label_columns)} is empty. Check data.label_column."
+        elif examples.headless_width:
             remedy = (
                 "It has no header, so set data.label_column to a position: 0 is the first column "
                 "and -1 the last."
             )
-        elif examples.label_columns:
-            remedy = f"Fill in the column {listed(examples.label_columns)} (data.label_column)."
         elif examples.features:
             remedy = f"Set data.label_column to one of {listed(examples.features, 20)}."
         elif examples.files:
@@ -125,12 +129,11 @@ def _check_class_count(names: list[str], examples: int, origin: str, data: Data)
         )
 
 
-def _check_spelling(names: list[str], origin: str) -> None:
+def spelled_alike(names: Sequence[str]) -> str | None:
+    """Two names that differ only by letter case or a full stop, if there are any."""
     seen: dict[str, str] = {}
     for name in names:
         gist = unicodedata.normalize("NFKC", name).casefold().strip().removesuffix(".")
         if seen.setdefault(gist, name) != name:
-            raise InputError(
-                f"{origin} has the labels {seen[gist]} and {name}. Spell them alike or, if they "
-                "are two classes, set data.targets=classes."
-            )
+            return f"{seen[gist]} and {name}"
+    return None

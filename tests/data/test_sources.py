@@ -129,6 +129,14 @@ SAVED_AS = {
     "quotes": lambda text: '"' + text.strip().replace(",", '","').replace("\n", '"\n"') + '"',
     "capitals": lambda text: text.replace("label", "LABEL"),
     "trailing commas": lambda text: text.replace("\n", ",\n"),
+    "aligned by spaces": lambda text: "  " + text.replace(",", "   ").replace("\n", " \n "),
+    "one space": lambda text: text.replace(",", " "),
+    "units": lambda text: text.replace("\n", "\ncm,cm,kg,\n", 1),
+    "units and types": lambda text: text.replace(
+        "\n", "\n(cm),(mm),(m2),(-)\nreal,real,real,text\n", 1
+    ),
+    "padded date": lambda text: "2019-05-01,,,\n" + text,
+    "wide note": lambda text: "Measured by,Anne,Ben,Cy\n" + text,
     "row index": lambda text: "".join(
         f"{i or ''},{row}" for i, row in enumerate(text.splitlines(True))
     ),
@@ -235,6 +243,7 @@ def test_data_too_large_for_the_device_is_refused_with_the_sizes(monkeypatch):
         ff_jax.train("ff")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["ff_fast", "backprop"])
 def test_the_general_presets_learn_a_small_table_and_more_classes_than_features(preset):
     run = ff_jax.train(preset, overrides={"data.source": write_table("a.csv", flowers())})
@@ -246,6 +255,7 @@ def test_the_general_presets_learn_a_small_table_and_more_classes_than_features(
     assert ff_jax.train(preset, data=(noisy, angles + 1)).result["test_error_percent"] < 3
 
 
+@pytest.mark.slow
 def test_backprop_learns_real_targets_in_their_own_units():
     x = np.random.default_rng(0).normal(size=(300, 2))
     y = np.column_stack([3e5 + 1e4 * x[:, 0] * x[:, 1], x[:, 0]])
@@ -258,6 +268,7 @@ def test_backprop_learns_real_targets_in_their_own_units():
         ff_jax.train("ff_fast", data=(x, y))
 
 
+@pytest.mark.slow
 def test_the_label_is_never_silently_written_over_features():
     with pytest.raises(ff_jax.InputError, match=r"rule\.label\.type=LabelVectors"):
         ff_jax.train("ff", overrides={"data.source": write_table("a.csv", flowers())})

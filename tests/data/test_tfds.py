@@ -3,6 +3,7 @@
 import importlib.util
 import shutil
 import socket
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +12,12 @@ from helpers import ROOT
 import ff_jax
 from ff_jax.data.readers import tfds
 
+needs_catalogue = pytest.mark.skipif(
+    not importlib.util.find_spec("tensorflow_datasets"), reason="TFDS needs Python 3.14"
+)
 needs_tensorflow = pytest.mark.skipif(
-    not importlib.util.find_spec("tensorflow"), reason="the tfds extra is not installed"
+    not all(map(importlib.util.find_spec, ("tensorflow", "tensorflow_datasets"))),
+    reason="the tfds extra is not installed",
 )
 
 
@@ -26,14 +31,15 @@ def root(tmp_path, monkeypatch):
     return tmp_path / "tfds"
 
 
-def load(source):
-    return ff_jax.load_dataset(ff_jax.Config(data=ff_jax.Data(source)))
+def load(source, **fields):
+    return ff_jax.load_dataset(ff_jax.Config(data=ff_jax.Data(source, **fields)))
 
 
 def unordered(split):
     return sorted(zip((image.tobytes() for image in split.inputs), split.targets, strict=True))
 
 
+@pytest.mark.slow
 @needs_tensorflow
 def test_mnist_from_tfds_is_the_bundled_mnist_and_is_decoded_once(root, monkeypatch):
     shutil.copytree(ROOT / "ff_jax/data/mnist", root / "downloads/manual")
@@ -45,12 +51,25 @@ def test_mnist_from_tfds_is_the_bundled_mnist_and_is_decoded_once(root, monkeypa
     assert load("tfds:mnist").checksum == theirs.checksum
 
 
-def test_without_tensorflow_one_line_says_what_to_install(monkeypatch):
+def test_without_the_catalogue_one_line_names_the_python_that_has_it(monkeypatch):
     monkeypatch.setattr(tfds, "find_spec", lambda name: None)
+    with pytest.raises(ff_jax.InputError, match=r"^tfds:mnist needs Python 3\.14[^\n]*$"):
+        load("tfds:mnist")
+
+
+@pytest.mark.slow
+@needs_catalogue
+@pytest.mark.parametrize("name", ["fashion_mnist", "iris", "titanic"])
+def test_without_tensorflow_one_line_says_what_to_install(monkeypatch, name):
+    if importlib.util.find_spec("tensorflow"):
+        tfds._need_tensorflow(name)  # Or a builder would import it by itself.
+    monkeypatch.setattr(tfds, "find_spec", lambda package: package != "tensorflow")
     with pytest.raises(ff_jax.InputError, match=r"^[^\n]*pip install tensorflow$"):
-        load("tfds:fashion_mnist")
+        load(f"tfds:{name}")
 
 
+@pytest.mark.slow
+@needs_catalogue
 @pytest.mark.parametrize(
     ("name", "message"),
     [
@@ -65,10 +84,13 @@ def test_an_unsuitable_set_is_refused_before_any_download(name, message):
         load(f"tfds:{name}")
 
 
+@pytest.mark.slow
 @needs_tensorflow
 @pytest.mark.parametrize("file_format", ["tfrecord", "array_record"])
 def test_a_prepared_set_of_named_numeric_features(root, file_format):
     import tensorflow_datasets as catalogue
+
+    tfds._need_tensorflow("Preparing")
 
     class Measurements(catalogue.core.GeneratorBasedBuilder, skip_registration=True):
         VERSION = catalogue.core.Version("1.0.0")
@@ -95,3 +117,44 @@ def test_a_prepared_set_of_named_numeric_features(root, file_format):
     assert [dataset.task.classes[i] for i in targets] == [
         "high" if i >= 10 else "low" for i in inputs[:, 1]
     ]
+
+
+def prepare_from(text, name, monkeypatch):
+    """Lets the catalogue's own builder prepare its set from `text`, in place of a download."""
+    import tensorflow_datasets as catalogue
+
+    Path("iris.data").write_text(text)
+    manager = catalogue.download.DownloadManager
+    monkeypatch.setattr(manager, "download_and_extract", lambda *_: Path.cwd())
+    monkeypatch.setattr(manager, "download", lambda *_: Path.cwd() / "iris.data")
+    return f"tfds:{name}"
+
+
+@pytest.mark.slow
+@needs_tensorflow
+def test_iris(monkeypatch):
+    names = ["Iris-setosa", "Iris-versicolor", "Iris-virginica"]
+    text = "".join(f"{i},{i % 3},0.5,2,{names[i % 3]}\n" for i in range(30))
+    dataset = load(prepare_from(text, "iris", monkeypatch))
+    assert (dataset.task.classes, dataset.task.input_shape) == (tuple(names), (4,))
+    np.testing.assert_array_equal(dataset.train.inputs[:, 1], dataset.train.targets)
+
+
+@pytest.mark.slow
+@needs_tensorflow
+def test_titanic_is_a_table_with_free_text(monkeypatch):
+    header = (
+        "pclass,survived,name,sex,age,sibsp,parch,ticket,fare,cabin,embarked,boat,body,home.dest"
+    )
+    rows = [
+        f"{1 + i % 3},{i % 2},Né {i},{'fe' * (i % 2)}male,{i}.5,0,1,T{i},7.25,?,S,?,?,Home {i}"
+        for i in range(30)
+    ]
+    source = prepare_from("\n".join([header, *rows]), "titanic", monkeypatch)
+    with pytest.raises(ff_jax.InputError, match=r"free text in column home\.dest, name, ticket"):
+        load(source)
+    monkeypatch.setattr(tfds, "find_spec", lambda name: None)  # Decoded once, it needs nothing.
+    dataset = load(source, ignore_columns=("home.dest", "name", "ticket"))
+    assert dataset.task.classes == ("died", "survived")
+    is_female = dataset.train.inputs[:, dataset.task.features.index("sex=female")]
+    np.testing.assert_array_equal(is_female, dataset.train.targets)

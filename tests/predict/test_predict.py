@@ -30,6 +30,7 @@ def predicted(model, source, **options):
     return list(csv.DictReader(io.StringIO(text.getvalue()))), outcome
 
 
+@pytest.mark.slow
 def test_the_command_needs_only_the_model_file_and_gives_the_runs_error(unbroken, source):
     shutil.copy(unbroken.workdir / "model.npz", "alone.npz")
     arguments = ["--model=alone.npz", f"--input={source}", "--output=out.csv"]
@@ -86,6 +87,7 @@ def test_a_held_out_test_part_can_be_cut_again(table_run):
     assert f"30 example(s). Error: {table_run.result['test_error_percent']:.2f}%" in outcome
 
 
+@pytest.mark.slow
 def test_real_outputs_and_their_error():
     x = np.linspace(0, 1, 50)[:, None]
     np.savez("line.npz", x_train=x, y_train=3 * x, x_test=x[::5], y_test=3 * x[::5])

@@ -102,11 +102,11 @@ class Cells:
         """Not if it is numbers with a slip or two, which must be mended and not made one-hot."""
         if not pa.types.is_string(self.columns[index].type):
             return False
+        if _matches(self.columns[index][:1], _MANY_NUMBERS).all():
+            raise self._error(0, index, "holds many numbers in one cell. Give each its own column")
         if _matches(self.columns[index], _LIKE_A_NUMBER).all():
             return False
         text = _without_words_for_numbers(self._text(index)).drop_null()
-        if len(text) and _matches(text[:1], _MANY_NUMBERS).all():
-            raise self._error(0, index, "holds many numbers in one cell. Give each its own column")
         is_word = ~_matches(text, f"{_NUMBER}|{_LIKE_A_NUMBER}")
         if is_word.sum() * 2 > len(text):
             return True
@@ -160,7 +160,9 @@ class Cells:
             return
         if _matches(pointed, r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$").all():
             whole = text.filter(pc.match_substring_regex(text, r"^[1-9]\d{0,2}$"))
-            whole = whole.filter(whole.cast(pa.int16()).to_numpy() >= least_unmarked(self.separator))
+            whole = whole.filter(
+                whole.cast(pa.int16()).to_numpy() >= least_unmarked(self.separator)
+            )
             if len(whole):
                 raise self._error(
                     pc.index(text, pointed[0]).as_py(),

@@ -78,8 +78,7 @@ def find_layout(path: Path, known_names: Sequence[str], is_headless: bool) -> La
     fits = (
         i
         for i, row in enumerate(rows)
-        if filled[i] >= least
-        or (len(row.cells) == len(rows[-1].cells) and (names_in(row) or _mostly_numbers(row.cells)))
+        if filled[i] >= least or (names_in(row) and len(row.cells) == len(rows[-1].cells))
     )
     start = end = next(fits, 0)
     while end < len(rows) and not is_headless:
@@ -88,6 +87,8 @@ def find_layout(path: Path, known_names: Sequence[str], is_headless: bool) -> La
         end += 1
     if end == len(rows):
         raise InputError(f"{path} has no rows under a header. Add some.")
+    while 0 < start == end and len(rows[end - 1].cells) == len(rows[end].cells):
+        start = end = end - 1  # With no header to come, a row with many gaps is no title.
     # A note above the header can be as wide as it, and so can a row of units below.
     header = max(
         rows[start:end],
@@ -120,11 +121,13 @@ def _separate(path: Path) -> tuple[str, list[Record]]:
 
 def _is_heading(cells: list[str], below: list[Record], known: set[str], is_first: bool) -> bool:
     """Whether a row is unlike those below: words over numbers, or words that never recur."""
-    columns = itertools.zip_longest(*(row.cells for row in below), fillvalue="")
-    pairs = itertools.zip_longest(cells, itertools.islice(columns, len(cells)), fillvalue=())
-    words = [(cell, column) for cell, column in pairs if cell not in GAPS and not _is_number(cell)]  # type: ignore[arg-type]
+    words = [
+        (cell, [row.cells[i] for row in below if i < len(row.cells)])
+        for i, cell in enumerate(cells)
+        if cell not in GAPS and not _is_number(cell)
+    ]
     numbers = [cell for cell in cells if _is_number(cell)]
-    has_name = any(key(word) in known and column.count(word) < 2 for word, column in words)  # type: ignore[arg-type]
+    has_name = any(key(word) in known and column.count(word) < 2 for word, column in words)
     over_numbers = any(_mostly_numbers(column) for _, column in words)
     if has_name and (over_numbers or (is_first and len(set(cells)) == len(cells))):
         return True
