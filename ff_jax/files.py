@@ -6,13 +6,14 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+import secrets
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ff_jax.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TEMPORARY_SUFFIX = ".ff_jax_partial"
 
 
@@ -25,10 +26,13 @@ def local_path(path: str | os.PathLike[str]) -> Path:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yields a file that takes the place of `path` once all of it is on the disk."""
-    temporary = path.with_name(f".{path.name}{TEMPORARY_SUFFIX}")
+    """Yields a file that takes the place of `path` once all of it is on the disk.
+
+    Of several writers at once, the last to end wins.
+    """
+    temporary = path.with_name(f".{path.name[:50]}.{secrets.token_hex(8)}{TEMPORARY_SUFFIX}")
     try:
-        with temporary.open("wb") as file:
+        with temporary.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -37,6 +41,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_partials(folder: Path, names: Collection[str]) -> None:
+    """Clears what killed writers of those files left. The caller must be their only writer."""
+    for path in folder.glob(f".*{TEMPORARY_SUFFIX}"):
+        if path.name.startswith(tuple(f".{name}." for name in names)):
+            path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -58,11 +69,17 @@ def write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:
 
 
 def check_version(path: Path, version: Any) -> None:
-    if version != FORMAT_VERSION:
+    if not isinstance(version, int) or version < 1:
+        raise damaged(path, f"its format version is {version!r:.20}")
+    if version > FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {version}, and this ff_jax reads {FORMAT_VERSION}. "
+            f"{path} has format version {version}, and this ff_jax reads up to {FORMAT_VERSION}. "
             "Upgrade ff_jax."
         )
+
+
+def damaged(path: Path, how: object, remedy: str = "Restore it") -> InputError:
+    return InputError(f"{path} is damaged ({how!s:.200}). {remedy}.")
 
 
 def spreadsheet_text(value: Any) -> Any:

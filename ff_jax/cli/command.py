@@ -4,6 +4,7 @@ import errno
 import re
 import signal
 import sys
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
@@ -17,19 +18,25 @@ from ff_jax.config.values import Text
 from ff_jax.errors import Error, InputError, Interrupted
 
 _OVERRIDE = "--config."
+_OVERRIDE_HELP = "Changes a field, such as --config.epochs=5 or --config.model.widths='(500,)'."
 
 
 def shared_flags() -> flags.FlagValues:
-    """A command's own set of flags, free of those that libraries define."""
+    """A command's own set of flags, free of those that libraries define.
+
+    `--help` lists each flag's help. One that begins "DIR: " shows as `--flag=DIR`.
+    """
     own = flags.FlagValues()
     own.set_gnu_getopt(True)
-    flags.DEFINE_multi_string("import", [], "A module that defines parts.", flag_values=own)
+    about = "MODULE: Loads a module or .py file that defines parts of your own."
+    flags.DEFINE_multi_string("import", [], about, flag_values=own)
     return own
 
 
 def training_flags() -> flags.FlagValues:
     own = shared_flags()
-    flags.DEFINE_string("workdir", None, "Where to write.", flag_values=own)
+    about = "DIR: Where to write. The same command resumes."
+    flags.DEFINE_string("workdir", None, about, flag_values=own)
     return own
 
 
@@ -37,7 +44,7 @@ def run(
     body: Callable[..., int], own: flags.FlagValues, usage: str | None, takes_paths: bool = False
 ) -> NoReturn:
     """Parses the flags, calls `body` with any plain arguments, and exits with its status."""
-    _run(lambda paths: body(*paths), own, usage, sys.argv, takes_paths)
+    _run(lambda paths, _: body(*paths), own, usage, takes_paths)
 
 
 def run_training(
@@ -48,9 +55,9 @@ def run_training(
 ) -> NoReturn:
     """The same for a command that takes `--config.FIELD` overrides and saves on a signal."""
 
-    def train(_: Sequence[str]) -> int:
+    def train(_: Sequence[str], overrides: dict[str, Text]) -> int:
         try:
-            return signals.call_with_signals(lambda: body(_overrides(), console), console)
+            return signals.call_with_signals(lambda: body(overrides, console), console)
         except Interrupted:
             print(f"Stopped. {_how_to_resume(own, console)}".strip(), file=sys.stderr)
             return 128 + (console.signal or signal.SIGTERM)  # None if another process got it.
@@ -59,8 +66,7 @@ def run_training(
                 raise
             raise Error(f"{error}. Free some space. {_how_to_resume(own, console)}") from None
 
-    argv = [argument for argument in sys.argv if not _is_override(argument)]
-    _run(train, own, f"{usage}\nPresets: {', '.join(preset_names())}", argv, takes_paths=False)
+    _run(train, own, usage, takes_paths=False)
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -70,24 +76,23 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 
 def _run(
-    body: Callable[[Sequence[str]], int],
+    body: Callable[[Sequence[str], dict[str, Text]], int],
     own: flags.FlagValues,
     usage: str | None,
-    argv: list[str],
     takes_paths: bool,
 ) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):  # Names from data must print in any locale.
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    if {"-h", "--help"} & set(argv):
-        print(usage)
+    if {"-h", "--help"} & set(sys.argv):
+        print(_help(usage or "", own))
         sys.exit(0)
     try:
-        paths = _parse(argv, own)
+        paths, overrides = _parse(own)
         if paths and not takes_paths:
             raise InputError(f"Stray argument {paths[0]}. Write --flag=VALUE, quoting any spaces.")
         for module in getattr(own, "import"):
             user_code.import_code(module)
-        sys.exit(body(paths))
+        sys.exit(body(paths, overrides))
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
@@ -101,9 +106,38 @@ def _run(
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 
-def _parse(argv: list[str], own: flags.FlagValues) -> list[str]:
+def _help(usage: str, own: flags.FlagValues) -> str:
+    described = {}
+    for name in sorted(own, key=lambda name: name in ("workdir", "import")):
+        value, text = "", own[name].help
+        if not own[name].boolean:
+            named = re.fullmatch(r"([^a-z\s]+): (.*)", text)
+            value, text = (f"={named[1]}", named[2]) if named else ("=VALUE", text)
+        described[f"--{name}{value}"] = text
+        if name == "config":
+            described[f"{_OVERRIDE}FIELD=VALUE"] = _OVERRIDE_HELP
+    width = max(map(len, described)) + 2
+    lines = [
+        textwrap.fill(text, 100, initial_indent=flag.ljust(width), subsequent_indent=" " * width)
+        for flag, text in described.items()
+    ]
+    presets = [f"Presets: {', '.join(preset_names())}"] if "config" in own else []
+    return "\n".join([usage.strip(), "", *lines, *presets])
+
+
+def _parse(own: flags.FlagValues) -> tuple[list[str], dict[str, Text]]:
+    """Sets the flags, and returns the plain arguments and the overrides."""
+    arguments, overrides = sys.argv[:1], {}
     try:
-        paths: list[str] = own(argv)[1:]
+        for argument in own.read_flags_from_files(sys.argv[1:]):
+            if "workdir" in own and argument.startswith(_OVERRIDE) and "=" in argument:
+                path, value = argument.removeprefix(_OVERRIDE).split("=", 1)
+                overrides[path] = Text(value)
+            else:
+                arguments.append(argument)
+        paths: list[str] = own(arguments)[1:]
+    except UnicodeDecodeError:
+        raise InputError("--flagfile is not text. Name a file with one flag a line.") from None
     except flags.UnrecognizedFlagError as error:
         name = error.flagname
         hint = sections.suggest(name, own, "--")
@@ -114,16 +148,7 @@ def _parse(argv: list[str], own: flags.FlagValues) -> list[str]:
         raise InputError(f"{error}. See --help.") from None
     if empty := [name for name in own if own[name].value == ""]:
         raise InputError(f"--{empty[0]} is empty. Give it a value, or leave it out.")
-    return paths
-
-
-def _is_override(argument: str) -> bool:
-    return argument.startswith(_OVERRIDE) and "=" in argument
-
-
-def _overrides() -> dict[str, Text]:
-    pairs = (each.removeprefix(_OVERRIDE).split("=", 1) for each in filter(_is_override, sys.argv))
-    return {path: Text(value) for path, value in pairs}
+    return paths, overrides
 
 
 def _how_to_resume(own: flags.FlagValues, console: Console) -> str:

@@ -13,6 +13,6 @@ class SweepConsole(Console):
 
     def ended(self, folder: RunFolder) -> None:
         if folder.status == "failed":
-            self.note(f"{folder.path.name}: failed, as {folder.read('failure')['reason']}")
+            self.note(f"{folder.path}: failed, as {folder.read('failure')['reason']}")
         else:
             self.note(f"{folder.path.name}: {describe(folder.read('result'))}")

@@ -40,4 +40,6 @@ def identity(values: Mapping[str, Any]) -> str:
 
 
 def _tuples(value: Any) -> Any:
+    if isinstance(value, dict):  # In a list. Values must be hashable.
+        value = sorted(value.items())
     return tuple(map(_tuples, value)) if isinstance(value, list | tuple) else value

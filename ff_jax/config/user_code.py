@@ -1,7 +1,6 @@
 """Imports the code that a user names, and notices when a user's part changes."""
 
 import ast
-import functools
 import hashlib
 import importlib
 import importlib.util
@@ -14,16 +13,19 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ff_jax import files
+from ff_jax.config import fingerprint, source
 from ff_jax.errors import InputError
 from ff_jax.part import Part, classes_in, is_built_in, type_name
 
 
 def import_code(name: str) -> ModuleType:
     """Imports a module by its name, or runs a `.py` file as the module `config_STEM`."""
+    path = files.local_path(name)
     try:
         if not name.endswith(".py"):
             return importlib.import_module(name)
-        spec = importlib.util.spec_from_file_location(f"config_{Path(name).stem}", name)
+        spec = importlib.util.spec_from_file_location(f"config_{path.stem}", path)
         assert spec and spec.loader
         module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
@@ -43,17 +45,28 @@ def failure(name: str, error: Exception) -> InputError:
 
 
 def fingerprints(config: Part) -> dict[str, str]:
-    """A hash of the source of each part that is not built in."""
-    return {type_name(cls): _fingerprint(cls) for cls in classes_in(config) if not is_built_in(cls)}
+    """A hash of each class or function of the user's own in a config, and of all that it reads."""
+    return {name: fingerprint.of(definition) for name, definition in _own(config).items()}
 
 
 def edited(config: Part, recorded: Mapping[str, str]) -> list[str]:
     """The config's parts whose source differs from the `fingerprints` that any release recorded."""
-    return [name for name, now in fingerprints(config).items() if recorded.get(name, now) != now]
+    return [
+        name
+        for name, definition in _own(config).items()
+        if name in recorded
+        and recorded[name] != fingerprint.of(definition)
+        and not (inspect.isclass(definition) and recorded[name] == _in_format_1(definition))
+    ]
 
 
-@functools.cache
-def _fingerprint(cls: type) -> str:
+def _own(config: Part) -> dict[str, Any]:
+    own = {type_name(each): each for each in classes_in(config) if source.is_own(each)}
+    return dict(sorted(own.items()))
+
+
+def _in_format_1(cls: type) -> str:
+    """The fingerprint that format 1 holds. Any change here would refuse those runs."""
     seen: set[Any] = set()
     own = [base for base in cls.__mro__[:-1] if not is_built_in(base)]
     sources = [source for base in own for source in _sources(base, seen)]

@@ -1,13 +1,6 @@
 """Writes one HTML page, and its figures as PNG and PDF, for a run, several runs or a sweep.
 
 python -m ff_jax.report DIR [DIR ...] [--output=DIR]
-
---output=DIR     Where to write; by default DIR/report, or ./report for several folders.
---x=FIELD        With several runs: the field to draw the metric against.
---line=FIELD     The field that gets a line per value. Any other that varies gets lines too.
---metric=NAME    A column of summary.csv; by default the validation error, or else the test error.
---tensorboard    Also writes TensorBoard events, in the output's tensorboard folder.
---import=MODULE  Loads a module or .py file that defines parts of your own.
 """
 
 from absl import flags
@@ -17,10 +10,15 @@ from ff_jax.cli.console import Console
 from ff_jax.report.write import write_report
 
 FLAGS = command.shared_flags()
-_OPTIONS = ("output", "x", "line", "metric")
-for _name in _OPTIONS:
-    flags.DEFINE_string(_name, None, "See --help.", flag_values=FLAGS)
-flags.DEFINE_bool("tensorboard", False, "Write events.", flag_values=FLAGS)
+_OPTIONS = {
+    "output": "DIR: Where to write; by default DIR/report, or ./report for several folders.",
+    "x": "FIELD: With several runs: the field to draw the metric against.",
+    "line": "FIELD: The field that gets a line per value. Any other that varies gets lines too.",
+    "metric": "NAME: A column of summary.csv; by default the validation error, or the test error.",
+}
+for _name, _help in _OPTIONS.items():
+    flags.DEFINE_string(_name, None, _help, FLAGS)
+flags.DEFINE_bool("tensorboard", False, "Also writes TensorBoard events, in the output.", FLAGS)
 
 
 def main(*folders: str) -> int:

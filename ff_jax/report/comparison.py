@@ -10,7 +10,8 @@ from ff_jax.report import field_effect
 from ff_jax.report.page import Page
 from ff_jax.runs.folder import RunFolder
 from ff_jax.sweep import naming
-from ff_jax.sweep.summary import Entry, Setting, Summary
+from ff_jax.sweep.entry import Entry
+from ff_jax.sweep.summary import Setting, Summary
 
 
 def fill(

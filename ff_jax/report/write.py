@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from ff_jax import files
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.errors import InputError
 from ff_jax.runs.folder import RunFolder, foreign_entries
@@ -31,15 +32,16 @@ def write_report(
     """
     from ff_jax.report import comparison, one_run, page
 
-    runs = list({run.path.resolve(): run for f in folders for run in _runs_in(Path(f))}.values())
+    paths = [files.local_path(folder) for folder in folders]
+    runs = list({run.path.resolve(): run for path in paths for run in _runs_in(path)}.values())
     if not runs:
         raise InputError("No folder is given. Name a run's folder, or a sweep's.")
     if len(runs) == 1 and (x or line or metric):
         raise InputError("--x, --line and --metric compare runs, but there is only one.")
-    target = Path(output or Path(folders[0] if len(folders) == 1 else "", "report"))
+    target = files.local_path(output or Path(paths[0] if len(paths) == 1 else "", "report"))
     earlier = _earlier_files(target)
     with tempfile.TemporaryDirectory() as scratch:
-        sheet = page.Page(", ".join(Path(f).resolve().name for f in folders), Path(scratch))
+        sheet = page.Page(", ".join(path.resolve().name for path in paths), Path(scratch))
         if len(runs) == 1:
             for omission in one_run.fill(sheet, runs[0], data):
                 (monitor or Monitor()).note(omission)

@@ -17,7 +17,7 @@ from ff_jax.data.readers.npz import Arrays
 from ff_jax.devices import hosts
 from ff_jax.devices.batching import Batching, one_run
 from ff_jax.errors import Diverged, InputError
-from ff_jax.runs import follower
+from ff_jax.runs import diagnosis, follower
 from ff_jax.runs.folder import RunFolder, Status
 from ff_jax.runs.job import Job, prepare
 from ff_jax.runs.model import Model, load
@@ -37,21 +37,25 @@ class Run:
 
     @property
     def status(self) -> Status:
-        return RunFolder(self.workdir).status
+        return self._folder.status
 
     @property
     def result(self) -> dict[str, Any]:
         """The last row of the metrics, and `weights_sha256`. Empty unless the run has finished."""
-        return RunFolder(self.workdir).read("result") if self.status == "finished" else {}
+        return self._folder.read("result") if self.status == "finished" else {}
 
     @property
     def metrics(self) -> list[Row]:
-        return RunFolder(self.workdir).rows()
+        return self._folder.rows()
 
     @property
     def notes(self) -> list[str]:
-        """Choices made for this run's data, such as a test part held out."""
+        """Choices made for its data, and a warning if it ended at chance or has a dead layer."""
         return list(RunFolder(self.workdir).read("provenance")["notes"])
+
+    @property
+    def _folder(self) -> RunFolder:
+        return RunFolder(self.workdir).towards(getattr(self.config, "epochs", 0))
 
     @functools.cached_property
     def model(self) -> Model:
@@ -77,34 +81,39 @@ def train(
     with hosts.together():
         if workdir is None and jax.process_count() > 1:
             raise InputError("A run on several hosts needs a workdir. Give each process the same.")
-        batching = one_run(devices)
+        batching, given = one_run(devices), None if workdir is None else RunFolder.at(workdir)
         (job,) = prepare([resolve(config, overrides)], data, batching.memories)
         follower.check_agreement(job, batching)
-        folder = RunFolder.new(job.config.name) if workdir is None else RunFolder(Path(workdir))
+        folder = given or RunFolder.new(job.config.name)
         if hosts.is_leader():
-            _lead(job, folder, batching, monitor)
+            lead(job, folder, batching, monitor)
         else:
             follower.follow(job, batching, monitor)
     return Run(job.config, folder.path)
 
 
-def _lead(job: Job, folder: RunFolder, batching: Batching, monitor: Monitor) -> None:
-    if folder.status_for(job.config, job.dataset.checksum) == "finished":
+def lead(job: Job, folder: RunFolder, batching: Batching, monitor: Monitor) -> None:
+    """`train` for a job that is ready, in the process that writes."""
+    if folder.status_for(job.config, job.dataset) == "finished":
         monitor.note("This run has already finished. Its earlier result follows.")
-        return
-    monitor.note(
-        f"Training {job.config.name} ({job.footprint.parameters:,} parameters, "
-        f"{job.dataset.sizes['train']:,} examples) on device {device_name()}, in {folder.path}"
-    )
-    for note in job.notes + [f"Each batch is {batching}."] * (batching.method == "split"):
-        monitor.note(note)
-    train_job(folder, job, monitor, batching)
-    if folder.status == "failed":
-        failure = folder.read("failure")
+    else:
+        monitor.note(
+            f"Training {job.config.name} ({job.footprint.parameters:,} parameters, "
+            f"{job.dataset.sizes['train']:,} examples) on device {device_name()}, in {folder.path}"
+        )
+        split = [f"Each batch is {batching}."] * (batching.method == "split")
+        for note in (*job.dataset.description, *job.notes, *split):
+            monitor.note(note)
+        train_job(folder, job, monitor, batching)
+    if (trained := folder.towards(job.config.epochs)).status == "failed":
+        failure = trained.read("failure")
+        kept = "the last good checkpoint" if trained == folder else "its earlier model and result"
         raise Diverged(
             f"Training diverged after epoch {failure['last_good_epoch']}: {failure['reason']}. "
-            f"{folder.path} keeps the last good checkpoint. Try a lower optimizer.learning_rate."
+            f"{folder.path} keeps {kept}. Try a lower optimizer.learning_rate."
         )
+    if warning := diagnosis.warning(job, folder.read("result")):
+        monitor.note(warning)
 
 
 def load_dataset(config: ConfigLike, data: Arrays | None = None) -> Dataset:

@@ -3,8 +3,10 @@
 import contextlib
 import dataclasses
 import datetime
+import errno
 import itertools
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,15 +15,22 @@ from typing import Any, Literal, Self
 import filelock
 
 from ff_jax import files
-from ff_jax.config import compare, sections, stored, user_code
-from ff_jax.config.resolve import read_json
+from ff_jax.config import compare, sections, user_code
 from ff_jax.config.schema import Config
+from ff_jax.data.dataset import Dataset
 from ff_jax.errors import InputError
+from ff_jax.runs import records
 from ff_jax.training.metrics import Row
 
 Status = Literal["finished", "failed", "pending"]
 
 LOCK = ".ff_jax_lock"
+CHECKPOINT = "checkpoint.msgpack"
+# In the order in which those of an extension take over: the result, which ends it, comes last.
+_FILES = (
+    *("config.json", "provenance.json", CHECKPOINT, "metrics.jsonl", "model.npz", "curves.png"),
+    *("failure.json", "result.json"),
+)
 
 
 def safe_name(text: str) -> str:
@@ -39,9 +48,25 @@ def foreign_entries(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.endswith(ours))
 
 
-def lock(folder: Path, timeout: float) -> filelock.BaseFileLock:
+@contextlib.contextmanager
+def lock(folder: Path, timeout: float) -> Iterator[None]:
     """An operating-system lock, which dies with its process. A marker file would outlive it."""
-    return filelock.FileLock(folder / LOCK, timeout=timeout, fallback_to_soft=False)
+    try:
+        held = filelock.FileLock(folder / LOCK, timeout=timeout, fallback_to_soft=False).acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"{folder} is in use by another process. Wait for it, or use another workdir."
+        ) from None
+    except (OSError, NotImplementedError) as error:
+        lacking = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
+        if isinstance(error, OSError) and error.errno not in lacking:
+            raise
+        raise InputError(
+            f"{folder} is on a file system with no flock, so two runs could overwrite each other. "
+            "Use a workdir on a local disk, or mount this one with locking on."
+        ) from None
+    with held:
+        yield
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +86,10 @@ class RunFolder:
                     break
         return cls(path)
 
+    @classmethod
+    def at(cls, workdir: str | os.PathLike[str]) -> Self:
+        return cls(files.local_path(workdir))
+
     def __truediv__(self, name: str) -> Path:
         return self.path / name
 
@@ -69,28 +98,33 @@ class RunFolder:
         return (self / "provenance.json").is_file() and (self / "config.json").is_file()
 
     @property
+    def extension(self) -> "RunFolder":
+        """Where a finished run trains for more epochs, so that it stays whole until they end."""
+        return RunFolder(self / "extension")
+
+    @property
     def status(self) -> Status:
         if (self / "result.json").exists():
-            return "finished"
+            return "pending" if (self.extension / "result.json").exists() else "finished"
         return "failed" if (self / "failure.json").exists() else "pending"
 
-    def read(self, name: Literal["config", "provenance", "result", "failure"]) -> dict[str, Any]:
-        path = self / f"{name}.json"
-        contents = read_json(path)
-        if name == "provenance":
-            if "format_version" not in contents:
-                raise self._not_a_run(path)
-            files.check_version(path, contents["format_version"])
-        return stored.current(contents) if name == "config" else contents
+    def towards(self, epochs: int) -> "RunFolder":
+        """The folder that says how training for that many epochs stands."""
+        is_short = self.status == "finished" and self.read("result")["epoch"] < epochs
+        return self.extension if is_short else self
+
+    def read(self, name: records.Name) -> dict[str, Any]:
+        return records.read(self / f"{name}.json", name)
 
     def rows(self) -> list[Row]:
         """The metrics so far, without a last line that is still being written."""
         path = self / "metrics.jsonl"
-        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-        try:
-            return [json.loads(line) for line in lines]
-        except ValueError as error:
-            raise InputError(f"{path} is damaged ({error}). Restore it.") from None
+        rows = records.read_rows(path)
+        if self.status == "finished":
+            gap = records.disagreement(rows, self.read("result"))
+            if gap and rows == records.read_rows(path):  # Or an extension has just taken over.
+                raise files.damaged(path, gap, "Restore both")
+        return rows
 
     def write_rows(self, rows: Sequence[Row]) -> None:
         files.write_text(self / "metrics.jsonl", _lines(rows))
@@ -99,16 +133,22 @@ class RunFolder:
         with (self / "metrics.jsonl").open("a", encoding="utf-8") as file:
             file.write(_lines(rows))
 
-    def status_for(self, config: Config, data_checksum: str) -> Status:
+    def status_for(self, config: Config, dataset: Dataset) -> Status:
         """How far this folder has got with that run. Refuses a folder that holds anything else."""
         entries = foreign_entries(self.path)
         if not self.holds_run:
             if entries == [self / "provenance.json"]:
                 self.read("provenance")  # It is written first, so a run was killed just after.
             elif entries:
-                raise self._not_a_run(entries[0])
+                raise InputError(
+                    f"{self.path} is not a run folder, and it holds {entries[0].name}. "
+                    "Use a new or empty workdir."
+                )
             return "pending"
         provenance, saved = self.read("provenance"), self.read("config")
+        self.refuse_if_misread(provenance, dataset)
+        if is_finished := self.status == "finished":
+            saved["epochs"] = self.rows()[-1]["epoch"]
         then, now = map(compare.decisive_fields, (saved, sections.to_tree(config)))
         changes = compare.differences(then, now)
         extends = changes.keys() == {"epochs"} and config.epochs > saved["epochs"]
@@ -116,35 +156,46 @@ class RunFolder:
             changes.clear()
         elif extends:
             changes["epochs"] += ", and a schedule or the stages depend on it"
-        if provenance["data_checksum"] != data_checksum and "data.validation" not in changes:
+        if provenance["data_checksum"] != dataset.checksum and "data.validation" not in changes:
             changes["data"] = f"the data in data.source={config.data.source} has another checksum"
-        for part, fingerprint in user_code.fingerprints(config).items():
-            if provenance["user_parts"].get(part, fingerprint) != fingerprint:
-                changes[part] = f"the source of {part} has changed"
+        for part in user_code.edited(config, provenance["user_parts"]):
+            changes[part] = f"the source of {part} has changed"
         if changes:
             raise InputError(
                 f"{self.path} holds another run: {'; '.join(changes.values())}. "
                 "Use another workdir, or undo the change."
             )
-        return "pending" if extends else self.status
+        if extends:
+            return self.extension.status_for(config, dataset) if is_finished else "pending"
+        return self.status
+
+    def refuse_if_misread(self, provenance: dict[str, Any], dataset: Dataset) -> None:
+        if provenance["format_version"] == 1 and dataset.misread_in_version_1:
+            reasons = "; ".join(reason.rstrip(".") for reason in dataset.misread_in_version_1)
+            raise InputError(
+                f"{self.path} was trained by ff_jax 0.1.0, which misread its data: {reasons}. "
+                "Its model still predicts. Train it anew in another workdir."
+            )
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
+        """Also tidies up after a process that was killed."""
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = lock(self.path, timeout=0).acquire()
-        except filelock.Timeout:
-            raise InputError(
-                f"{self.path} is in use by another process. Wait for it, or use another workdir."
-            ) from None
-        with held:
+        with lock(self.path, timeout=0):
+            for folder in (self, self.extension):
+                files.remove_partials(folder.path, _FILES)
+            self.adopt_extension()
             yield
 
-    def _not_a_run(self, entry: Path) -> InputError:
-        return InputError(
-            f"{self.path} is not a run folder, and it holds {entry.name}. "
-            "Use a new or empty workdir."
-        )
+    def adopt_extension(self) -> None:
+        """Moves a finished extension's files up. If cut short, the next call completes it."""
+        if not (self.extension / "result.json").exists():
+            return
+        for name in _FILES:
+            if (self.extension / name).exists():
+                (self.extension / name).replace(self / name)
+        with contextlib.suppress(OSError):  # It stays if it holds files of the user's.
+            self.extension.path.rmdir()
 
 
 def _lines(rows: Sequence[Row]) -> str:

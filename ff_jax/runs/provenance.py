@@ -30,7 +30,7 @@ def environment(batching: Batching) -> Environment:
     vector_units = np.show_config(mode="dicts")["SIMD Extensions"].get("found", [])
     return {
         "versions": _versions(),
-        "source_sha256": _source_sha256(),
+        "source_sha256": source_sha256(),
         "devices": [device.device_kind for device in devices],
         "backend": " ".join(devices[0].client.platform_version.split()),
         "processor": " ".join([platform.machine(), *vector_units]),
@@ -64,6 +64,11 @@ def changes(starts: Sequence[dict[str, Any]], now: Environment) -> list[str]:
     return list(found.values())
 
 
+def sources(starts: Sequence[dict[str, Any]]) -> list[str]:
+    """The `source_sha256` of each version of the code that took part in a run."""
+    return list(dict.fromkeys(start["environment"]["source_sha256"] for start in starts))
+
+
 @functools.cache
 def _versions() -> dict[str, str]:
     names = ("jax", "jaxlib", "flax", "optax", "numpy")
@@ -72,7 +77,7 @@ def _versions() -> dict[str, str]:
 
 
 @functools.cache
-def _source_sha256() -> str:
+def source_sha256() -> str:
     digest = hashlib.sha256()
     for path in sorted(_PACKAGE.rglob("*.py")):
         if path.parent.name != "presets":  # So that a wheel and its checkout agree.

@@ -8,20 +8,20 @@ import numpy as np
 from ff_jax import files
 from ff_jax.config import sections, user_code
 from ff_jax.devices.batching import Batching
-from ff_jax.runs import arrays, checkpoint, model_file, provenance
+from ff_jax.runs import arrays, checkpoint, diagnosis, model_file, provenance
 from ff_jax.runs.checkpoint import Checkpoint
-from ff_jax.runs.folder import RunFolder
+from ff_jax.runs.folder import CHECKPOINT, RunFolder
 from ff_jax.runs.job import Job
 from ff_jax.runs.monitor import Monitor
 from ff_jax.training.loop import Progress
 from ff_jax.training.metrics import Row
 
-_CHECKPOINT = "checkpoint.msgpack"
-
 
 class Recorder:
     def __init__(self, job: Job, folder: RunFolder, monitor: Monitor) -> None:
-        self.job, self.folder, self.monitor = job, folder, monitor
+        self.job, self.monitor = job, monitor
+        self._home, self.folder = folder, folder.towards(job.config.epochs)
+        self._record = self._provenance()
         self.position = 0
         self._rows: list[Row] = []
         self._began = time.monotonic()
@@ -32,10 +32,11 @@ class Recorder:
 
     def start(self, batching: Batching) -> Progress:
         """Readies the folder, and returns the checkpoint's progress or a new run's."""
-        folder, progress = self.folder, self._restore()
-        record = self._provenance()
-        if folder.holds_run:
-            record["starts"] = folder.read("provenance")["starts"]
+        folder, record = self.folder, self._record
+        saved = [f for f in (folder, self._home) if f.holds_run and (f / CHECKPOINT).exists()]
+        progress = self._restore(saved[0]) if saved else self.job.first_progress()
+        if saved:
+            record["starts"] = saved[0].read("provenance")["starts"]
             part = f" and {self.epochs_done % 1:.0%} of the next" if self.epochs_done % 1 else ""
             self.monitor.note(f"Resuming from epoch {int(self.epochs_done)}{part} in {folder.path}")
             now = provenance.environment(batching)
@@ -43,9 +44,11 @@ class Recorder:
                 self.monitor.note(
                     f"It may not end bit-identical to an unbroken run: {'; '.join(changes)}."
                 )
+        elif self._home.holds_run:
+            self.monitor.note(f"Resuming from epoch 0 in {folder.path}, as there is no checkpoint")
         record["starts"].append(provenance.start_record(int(self.epochs_done), batching))
-        for outdated in ("result.json", "failure.json", "curves.png"):
-            (folder / outdated).unlink(missing_ok=True)
+        folder.path.mkdir(exist_ok=True)
+        (folder / "failure.json").unlink(missing_ok=True)
         files.write_json(folder / "provenance.json", record)
         files.write_json(folder / "config.json", sections.to_tree(self.job.config))
         folder.write_rows(self._rows)
@@ -80,7 +83,7 @@ class Recorder:
         epochs = int(progress.position) / self.job.learner.plan.blocks_per_epoch
         rows = [row for row in self._rows if row["epoch"] <= epochs]
         saved = Checkpoint(progress, rows, time.monotonic() - self._began)
-        checkpoint.write(self.folder / _CHECKPOINT, saved)
+        checkpoint.write(self.folder / CHECKPOINT, saved, self.job.config)
         model = model_file.SavedModel(self.job.config, progress.state, epochs)
         model_file.write(self.folder / "model.npz", model, self.job.dataset.task)
 
@@ -94,19 +97,21 @@ class Recorder:
     def finish(self, progress: Progress, draw: bool) -> None:
         self.save(progress)
         self.folder.write_rows(self._rows)  # Appended rows may not have reached the disk yet.
-        if draw:
+        if draw or (self._home / "curves.png").exists():
             from ff_jax.plots import curves, style
 
             style.save(curves.curves(self._rows), self.folder / "curves.png")
+        if warning := diagnosis.warning(self.job, self._rows[-1]):
+            self._record["notes"].append(warning)
+            files.write_json(self.folder / "provenance.json", self._record)
         digest = arrays.weights_sha256(arrays.by_name(arrays.weights(progress.state)))
         files.write_json(self.folder / "result.json", self._rows[-1] | {"weights_sha256": digest})
-        self.monitor.ended(self.folder)
+        self._home.adopt_extension()
+        self.monitor.ended(self._home)
 
-    def _restore(self) -> Progress:
-        if not (self.folder / _CHECKPOINT).exists():
-            return self.job.first_progress()
-        shapes = self.job.first_progress(shapes_only=True)
-        progress, self._rows, seconds = checkpoint.read(self.folder / _CHECKPOINT, shapes)
+    def _restore(self, folder: RunFolder) -> Progress:
+        shapes, path = self.job.first_progress(shapes_only=True), folder / CHECKPOINT
+        progress, self._rows, seconds = checkpoint.read(path, shapes, self.job.config)
         self.position = int(progress.position)
         self._began -= seconds
         return progress

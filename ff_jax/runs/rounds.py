@@ -53,7 +53,7 @@ def _train_round(
         for folder, job in jobs.items():
             locks.enter_context(folder.locked())
             # Another process may have used the folder since it was first looked at.
-            if folder.status_for(job.config, job.dataset.checksum) != "finished":
+            if folder.status_for(job.config, job.dataset) != "finished":
                 recorders.append(Recorder(job, folder, monitor))
         if recorders:
             _Round(recorders, placement, monitor).run(draw)

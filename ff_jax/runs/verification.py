@@ -1,19 +1,21 @@
 """Trains a finished run again, and compares."""
 
+import itertools
 import math
 import os
 import tempfile
 from collections.abc import Callable
-from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ff_jax.config import user_code
 from ff_jax.config.resolve import resolve
+from ff_jax.config.schema import Config
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.devices.batching import Batching
 from ff_jax.errors import Diverged, InputError
-from ff_jax.runs import api, provenance
-from ff_jax.runs.folder import RunFolder
+from ff_jax.runs import api, checkpoint, provenance
+from ff_jax.runs.folder import CHECKPOINT, RunFolder
+from ff_jax.runs.job import prepare
 from ff_jax.runs.model import load
 from ff_jax.runs.monitor import Monitor
 from ff_jax.training.metrics import Row
@@ -36,34 +38,46 @@ def verify(
     monitor: Monitor | None = None,
 ) -> Verdict:
     """Reruns a finished run in a scratch folder. `source` says where its data has moved to."""
-    original = RunFolder(Path(workdir))
+    original = RunFolder.at(workdir)
     if not original.holds_run or original.status != "finished":
         raise InputError(f"{workdir} is not a finished run. Name a folder that has a result.json.")
-    config = resolve(original / "config.json", {"data.source": source} if source else None)
     record, result = original.read("provenance"), original.read("result")
-    if api.load_dataset(config, data).checksum != record["data_checksum"]:
+    original.read("config")
+    config = resolve(original / "config.json", {"data.source": source} if source else None)
+    if parts := user_code.edited(config, record["user_parts"]):
+        raise InputError(
+            f"The source of {', '.join(parts)} has changed since this run. Restore it."
+        )
+    try:
+        rows = original.rows()
+    except InputError as damage:
+        return Verdict("different", str(damage))
+    # A run that was extended, or resumed with other logging, has rows between the usual ones.
+    every = math.gcd(config.log.every, *(row["epoch"] for row in rows[:-1]))
+    (job,) = prepare([config.replace(log=config.log.replace(every=every))], data)
+    original.refuse_if_misread(record, job.dataset)
+    if job.dataset.checksum != record["data_checksum"]:
         raise InputError(
             f"data.source={config.data.source} is not the data that this run was trained on. "
             "Point --config.data.source at the original."
         )
-    if user_code.fingerprints(config) != record["user_parts"]:
-        parts = ", ".join(record["user_parts"])
-        raise InputError(f"The source of {parts} has changed since this run. Restore it.")
     if load(workdir).weights_sha256 != result["weights_sha256"]:
         return Verdict("different", "model.npz does not have the weights_sha256 in result.json.")
-    rows = original.rows()
-    if rows[-1:] != [{name: value for name, value in result.items() if name != "weights_sha256"}]:
-        return Verdict("different", _disagreement(rows, result))
+    if gap := _gap_in_log(original, rows, config, record["starts"][-1]["from_epoch"]):
+        return Verdict("different", gap)
 
     changes = environment_changes(original)
     context = f" The environment differs: {'; '.join(changes)}." if changes else ""
     with tempfile.TemporaryDirectory(prefix="ff_jax-verify-") as scratch:
+        rerun = RunFolder.at(scratch)
         try:
-            rerun = api.train(config, scratch, data=data, monitor=monitor)
+            api.lead(job, rerun, Batching(), monitor or Monitor())
         except Diverged:
             return Verdict("different", f"The rerun diverged.{context}")
-        new_rows, digest = rerun.metrics, rerun.result["weights_sha256"]
+        new_rows, digest = rerun.rows(), rerun.read("result")["weights_sha256"]
 
+    if gap := _lacking_name(rows, new_rows, record["starts"]):
+        return Verdict("different", gap)
     exact = _first_gap(rows, new_rows, _is_equal)
     if not exact and digest == result["weights_sha256"]:
         return Verdict("identical", f"weights_sha256 is {digest}, and every metric agrees.")
@@ -81,18 +95,40 @@ def environment_changes(folder: RunFolder) -> list[str]:
     )
 
 
-def _disagreement(rows: list[Row], result: Row) -> str:
-    gap = _first_gap(rows[-1:], [result], _is_equal)
-    return f"result.json is not the last row of metrics.jsonl. {gap or ''}".strip()
+def _gap_in_log(folder: RunFolder, rows: list[Row], config: Config, last_start: int) -> str | None:
+    """Finds rows that were added or removed. Only the last start is sure to have had `config`."""
+    logged = {row["epoch"] for row in rows if row["epoch"] > last_start}
+    due = {*range(0, config.epochs, config.log.every), config.epochs}
+    if odd := logged ^ {epoch for epoch in due if epoch > last_start}:
+        has = "an extra" if min(odd) in logged else "no"
+        return f"metrics.jsonl has {has} row for epoch {min(odd)}."
+    if (folder / CHECKPOINT).exists():
+        for row, saved in itertools.zip_longest(rows, checkpoint.rows_in(folder / CHECKPOINT)):
+            if not (row and saved and (row["epoch"], row.keys()) == (saved["epoch"], saved.keys())):
+                epoch = (saved or row)["epoch"]
+                return f"At epoch {epoch}, metrics.jsonl has other rows or names than {CHECKPOINT}."
+    return None
+
+
+def _lacking_name(rows: list[Row], new_rows: list[Row], starts: list[Any]) -> str | None:
+    """Rows may lack a metric only if other code wrote them, and never logged it."""
+    is_same_code = provenance.sources(starts) == [provenance.source_sha256()]
+    first_end = starts[1]["from_epoch"] if starts[1:] else math.inf
+    known = {name for row in rows if row["epoch"] <= first_end for name in row}
+    new_by_epoch = {row["epoch"]: row for row in new_rows}
+    for row in rows:
+        for name in new_by_epoch.get(row["epoch"], ()):
+            if name not in row and (is_same_code or name in known):
+                return f"At epoch {row['epoch']}, metrics.jsonl lacks {name}."
+    return None
 
 
 def _first_gap(
     rows: list[Row], new_rows: list[Row], agree: Callable[[str, float, float], bool]
 ) -> str | None:
-    # A run that was extended, or resumed with other logging, can have other rows than its rerun.
     new_by_epoch = {row["epoch"]: row for row in new_rows}
     for row in rows:
-        new = new_by_epoch.get(row["epoch"], row)
+        new = new_by_epoch.get(row["epoch"], {})
         for name, value in row.items():
             if name != "seconds" and not agree(name, value, new.get(name, math.nan)):
                 return f"At epoch {row['epoch']}, {name} was {value}, now {new.get(name)}."

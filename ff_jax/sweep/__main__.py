@@ -1,16 +1,7 @@
 """Trains a grid of runs, and tabulates them over seeds.
 
-  python -m ff_jax.sweep --config=configs/ff.py --workdir=DIR --config.data.validation=10000 \\
-      --vary rule.contrast.threshold=5,10 --vary seed=0,1,2
-
-  --config=NAME         A preset or a file. Repeat it to compare methods.
-  --config.FIELD=VALUE  Changes a field in every run.
-  --vary FIELD=V1,V2    An axis of the grid. Tuples too: --vary 'model.widths=(500,),(500,500)'.
-  --workdir=DIR         The sweep's folder. The same command resumes; new values train new runs.
-  --dry_run             Checks and lists the runs, and trains nothing.
-  --shard=I/N           Trains every Nth run from run I, counting from 0. Shards share the folder.
-  --at_once=N           The most runs side by side. Default: 1 a core, or 64 an accelerator.
-  --import=MODULE       Loads a module or .py file that defines parts of your own.
+python -m ff_jax.sweep --config=configs/ff.py --workdir=DIR --config.data.validation=10000 \\
+    --vary rule.contrast.threshold=5,10 --vary seed=0,1,2
 """
 
 from absl import flags
@@ -26,11 +17,23 @@ from ff_jax.sweep import grid
 from ff_jax.sweep.many import Sweep
 
 FLAGS = command.training_flags()
-flags.DEFINE_multi_string("config", [], "What to train.", flag_values=FLAGS)
-flags.DEFINE_multi_string("vary", [], "An axis of the grid.", flag_values=FLAGS)
-flags.DEFINE_bool("dry_run", False, "List the runs.", flag_values=FLAGS)
-flags.DEFINE_string("shard", "0/1", "Which runs to train.", flag_values=FLAGS)
-flags.DEFINE_integer("at_once", None, "The most runs side by side.", 1, flag_values=FLAGS)
+flags.DEFINE_multi_string(
+    "config", [], "NAME: A preset or a file. Repeat it to compare methods.", FLAGS
+)
+flags.DEFINE_multi_string(
+    "vary", [], "FIELD=V1,V2: An axis of the grid. Tuples too: 'model.widths=(9,),(9,9)'.", FLAGS
+)
+flags.DEFINE_bool("dry_run", False, "Checks and lists the runs, and trains nothing.", FLAGS)
+flags.DEFINE_string(
+    "shard", "0/1", "I/N: Trains every Nth run from run I, counting from 0, in one folder.", FLAGS
+)
+flags.DEFINE_integer(
+    "at_once",
+    None,
+    "N: The most runs side by side. Default: 1 a core, or 64 an accelerator.",
+    lower_bound=1,
+    flag_values=FLAGS,
+)
 
 
 def main(overrides: Overrides, console: Console) -> int:
@@ -57,7 +60,7 @@ def main(overrides: Overrides, console: Console) -> int:
     console.close_bar()
     headers, lines = summary.table()
     console.note(f"\n{tabulate(lines, headers, disable_numparse=True)}\n")
-    console.note(f"{summary.verdict}\nSummary: {FLAGS.workdir}/summary.csv")
+    console.note(f"{summary.verdict}\nSummary: {sweep.path / 'summary.csv'}")
     if summary.counts["failed"] == len(summary.rows):
         raise Diverged("Every run diverged. Try a lower optimizer.learning_rate.")
     return 0

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ff_jax import files
-from ff_jax.config import compare, sections
+from ff_jax.config import compare
 from ff_jax.config.resolve import read_json
 from ff_jax.errors import InputError
 from ff_jax.runs.folder import RunFolder, foreign_entries, lock
 from ff_jax.runs.job import Job
 from ff_jax.sweep import naming
-from ff_jax.sweep.summary import Entry, Summary
+from ff_jax.sweep.entry import Entry, with_one_path_per_data_set
+from ff_jax.sweep.summary import Summary
 
 _MARKER = "sweep.json"
 _LOCK_SECONDS = 600
@@ -30,9 +31,11 @@ class SweepFolder:
                 f"{path} is not a sweep folder, and it holds {found[0].name}. "
                 "Use a new or empty workdir."
             )
-        entries = [_planned(job) for job in jobs]
+        on_disk = self._on_disk()
+        both = with_one_path_per_data_set([*map(Entry.planned, jobs), *on_disk.values()])
+        entries, earlier = both[: len(jobs)], both[len(jobs) :]
         # A run keeps its folder when the grid grows a new axis and so would name it otherwise.
-        known = {compare.identity(entry.fields): run for run, entry in self._on_disk().items()}
+        known = {compare.identity(e.fields): run for e, run in zip(earlier, on_disk, strict=True)}
         names = naming.folder_names([entry.fields for entry in entries], name_by)
         self.run_folders = [
             known.get(compare.identity(entry.fields), RunFolder(path / name))
@@ -47,6 +50,7 @@ class SweepFolder:
         """Rewrites the summary from every run in the folder, whichever process trained it."""
         self.path.mkdir(parents=True, exist_ok=True)
         with lock(self.path, timeout=_LOCK_SECONDS):
+            files.remove_partials(self.path, (_MARKER, "summary.csv", "summary.png"))
             if not (self.path / _MARKER).exists():
                 files.write_json(self.path / _MARKER, {"format_version": files.FORMAT_VERSION})
             entries = self.planned | self._on_disk()
@@ -61,11 +65,6 @@ class SweepFolder:
     def _on_disk(self) -> dict[RunFolder, Entry]:
         runs = [run for run in map(RunFolder, foreign_entries(self.path)) if run.holds_run]
         return {run: Entry.recorded(run) for run in runs}
-
-
-def _planned(job: Job) -> Entry:
-    fields = compare.fields(sections.to_tree(job.config))
-    return Entry(fields, job.footprint.parameters, job.dataset.sizes, job.dataset.checksum)
 
 
 def _draw(summary: Summary, path: Path) -> None:

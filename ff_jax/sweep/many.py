@@ -3,11 +3,12 @@
 import os
 import time
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
+from ff_jax import files
 from ff_jax.config.resolve import ConfigLike, resolve
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.errors import InputError
+from ff_jax.runs import diagnosis
 from ff_jax.runs.api import Run, device_name
 from ff_jax.runs.job import prepare
 from ff_jax.runs.monitor import Monitor
@@ -16,6 +17,7 @@ from ff_jax.sweep.folder import SweepFolder
 from ff_jax.sweep.summary import Summary, unranked_because
 
 _SUMMARY_SECONDS = 30
+_MOST_WARNINGS = 5
 
 
 class Sweep:
@@ -29,18 +31,18 @@ class Sweep:
         shard: tuple[int, int] = (0, 1),
         name_by: Sequence[str] = (),
     ) -> None:
-        index, shards = shard
+        self.path, (index, shards) = files.local_path(workdir), shard
         if not 0 <= index < shards:
             raise InputError(f"shard={index}/{shards} is out of range. Count from 0, as in 0/4.")
         jobs = list(prepare([resolve(config) for config in configs], data))
         if not jobs:
             raise InputError("The list of configs is empty. Give at least one.")
-        self._folder = SweepFolder(Path(workdir), jobs, name_by)
+        self._folder = SweepFolder(self.path, jobs, name_by)
         pairs = list(zip(self._folder.run_folders, jobs, strict=True))
         self.runs = [Run(job.config, folder.path) for folder, job in pairs]
         self._jobs = dict(pairs)
-        statuses = {f: f.status_for(job.config, job.dataset.checksum) for f, job in pairs}
-        self.statuses = dict(list(statuses.items())[index::shards])  # Of this shard's runs.
+        shard_jobs = list(self._jobs.items())[index::shards]
+        self.statuses = {f: f.status_for(job.config, job.dataset) for f, job in shard_jobs}
 
     def train(self, monitor: Monitor, at_once: int | None = None) -> Summary:
         if at_once is not None and at_once < 1:
@@ -48,9 +50,11 @@ class Sweep:
         pending = {f: self._jobs[f] for f, status in self.statuses.items() if status == "pending"}
         monitor.note(
             f"Training {len(pending)} of {len(self._jobs)} runs on device {device_name()}, "
-            f"in {self._folder.path}"
+            f"in {self.path}"
         )
-        for note in dict.fromkeys(note for job in pending.values() for note in job.notes):
+        datasets = {job.dataset.checksum: job.dataset for job in pending.values()}
+        described = [line for dataset in datasets.values() for line in dataset.description]
+        for note in (*described, *dict.fromkeys(n for j in pending.values() for n in j.notes)):
             monitor.note(note)
         if reason := unranked_because(list(self._folder.planned.values())):
             monitor.note(f"No winner will be named: {reason}.")
@@ -64,7 +68,20 @@ class Sweep:
         except BaseException:
             self._folder.summarize(draw=False)
             raise
+        self._warn(monitor)
         return self._folder.summarize(draw=True)
+
+    def _warn(self, monitor: Monitor) -> None:
+        warnings = [
+            f"{folder.path.name}: {warning}"
+            for folder in self.statuses
+            if folder.towards(self._jobs[folder].config.epochs).status == "finished"
+            and (warning := diagnosis.warning(self._jobs[folder], folder.read("result")))
+        ]
+        for warning in warnings[:_MOST_WARNINGS]:
+            monitor.note(warning)
+        if more := len(warnings[_MOST_WARNINGS:]):
+            monitor.note(f"{more} more runs have such a warning, in their provenance.json.")
 
 
 def train_many(

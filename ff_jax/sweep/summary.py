@@ -5,11 +5,11 @@ import dataclasses
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from typing import Self
 
 from ff_jax.config import compare
 from ff_jax.runs.folder import RunFolder
 from ff_jax.sweep import naming
+from ff_jax.sweep.entry import Entry, told_apart
 from ff_jax.sweep.naming import Fields
 from ff_jax.training.metrics import Row, deviation, error_names
 
@@ -17,23 +17,8 @@ LAST_FEW = 5
 
 
 @dataclasses.dataclass(frozen=True)
-class Entry:
-    """What is known of a run before it has trained."""
-
-    fields: Fields
-    parameters: int
-    examples: Mapping[str, int]
-    data_checksum: str
-
-    @classmethod
-    def recorded(cls, run: RunFolder) -> Self:
-        record, fields = run.read("provenance"), compare.fields(run.read("config"))
-        return cls(fields, record["parameters"], record["examples"], record["data_checksum"])
-
-
-@dataclasses.dataclass(frozen=True)
 class Setting:
-    """Runs that differ in nothing but their seed."""
+    """Runs that differ in nothing but their seed: not in their code or data either."""
 
     label: str
     fields: Fields
@@ -54,9 +39,12 @@ class Setting:
 
 class Summary:
     def __init__(self, entries: Mapping[RunFolder, Entry]) -> None:
-        runs = [entry.fields for entry in entries.values()]
+        runs = told_apart(list(entries.values()))
         columns = list(dict.fromkeys([*naming.varied(runs), "seed"]))
-        self.rows = [_row(folder, entry, columns) for folder, entry in entries.items()]
+        self.rows = [
+            _row(folder, entry, {path: fields.get(path) for path in columns})
+            for (folder, entry), fields in zip(entries.items(), runs, strict=True)
+        ]
         self.metrics = error_names({name for row in self.rows for name in row})
         self.unranked_because = unranked_because(list(entries.values()))
 
@@ -116,28 +104,26 @@ def unranked_because(entries: Sequence[Entry]) -> str | None:
     return None
 
 
-def _row(folder: RunFolder, entry: Entry, columns: list[str]) -> Row:
-    status = folder.status
-    if status == "finished" and folder.read("result")["epoch"] < entry.fields["epochs"]:
-        status = "pending"
+def _row(folder: RunFolder, entry: Entry, fields: Fields) -> Row:
+    trained = folder.towards(entry.fields["epochs"])
+    status = trained.status
     row = {
         "run": folder.path.name,
         "status": status,
-        **{path: entry.fields.get(path) for path in columns},
+        **fields,
         "parameters": entry.parameters,
         **{f"{s}_examples": entry.examples.get(s, 0) for s in ("train", "validation", "test")},
     }
     if status == "failed":
-        return row | {"failure": folder.read("failure")["reason"]}
+        return row | {"failure": trained.read("failure")["reason"]}
     return row | _results(folder.rows()) if status == "finished" else row
 
 
 def _results(metrics: list[Row]) -> Row:
-    if not metrics:
-        return {}
     last = metrics[-1]
     errors = error_names(last)
     results = {name: last[name] for name in ("epoch", "seconds", "loss", *errors)}
+    results |= {name: last[name] for name in last if name.startswith(("validation_", "test_"))}
     for name in errors:
         mean = statistics.fmean(row[name] for row in metrics[-LAST_FEW:])
         results[f"mean_last_{LAST_FEW}_{name}"] = float(f"{mean:.7g}")

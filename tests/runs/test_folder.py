@@ -1,6 +1,9 @@
 """Each case of docs/run-folder.md, in one process."""
 
+import errno
+import fcntl
 import importlib
+import json
 import shutil
 from pathlib import Path
 
@@ -10,6 +13,7 @@ import pytest
 from helpers import StopAfter, arrays, read_json, small, snapshot, untimed, write_idx
 
 import ff_jax
+from ff_jax import files
 from ff_jax.runs.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("block_by_block")
@@ -93,11 +97,41 @@ def test_a_finished_run_is_left_alone_even_with_other_logging_or_moved_data(fini
     assert "earlier result" in monitor.notes[0]
 
 
-def test_raising_the_epochs_trains_on(source, unbroken):
-    ff_jax.train(small(source, epochs=2), "run")
+def own_files(folder):
+    return {path: kept for path, kept in snapshot(Path(folder)).items() if path.name[0] != "."}
+
+
+@pytest.fixture(scope="module")
+def two_epochs(source, tmp_path_factory):
+    return ff_jax.train(small(source, epochs=2), tmp_path_factory.mktemp("two")).workdir
+
+
+@pytest.mark.parametrize("has_checkpoint", [True, False])
+def test_raising_the_epochs_keeps_the_finished_run_until_the_longer_one_ends(
+    source, unbroken, two_epochs, has_checkpoint
+):
+    shutil.copytree(two_epochs, "run")
+    if not has_checkpoint:
+        Path("run/checkpoint.msgpack").unlink()
+    before = own_files("run")
     interrupt(small(source), 1)
-    assert not Path("run/result.json").exists()
+    assert before.items() < own_files("run").items()
+    assert ff_jax.load("run").epochs_trained == 2
+    assert ff_jax.load("run/extension").epochs_trained == pytest.approx(2 * has_checkpoint + 1 / 3)
+    assert ff_jax.train(small(source, epochs=2), "run").result["epoch"] == 2
+    assert ff_jax.Run(small(source), Path("run")).status == "pending"
     assert_same_run(ff_jax.train(small(source), "run"), unbroken)
+    assert not Path("run/extension").exists()
+
+
+def test_an_extension_that_diverges_leaves_the_finished_run():
+    exploding = {"optimizer": ff_jax.SGD(30.0), "log.every": 1}
+    result = ff_jax.train("xor", "run", overrides=exploding | {"epochs": 1}).result
+    before = own_files("run")
+    with pytest.raises(ff_jax.Diverged, match="keeps its earlier model and result"):
+        ff_jax.train("xor", "run", overrides=exploding)
+    assert before.items() < own_files("run").items()
+    assert ff_jax.load("run").weights_sha256 == result["weights_sha256"]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +189,32 @@ def test_a_folder_in_use_is_refused_and_a_stale_lock_is_not(source, unbroken):
         ff_jax.train(small(source), "run")
     Path("run/.ff_jax_lock").write_text("1\nanother-host\n")
     Path("run/.config.json.ff_jax_partial").write_text("{")
-    assert_same_run(ff_jax.train(small(source), "run"), unbroken)
+    Path("run/.model.npz.0123abcd.ff_jax_partial").write_text("PK")
+    with files.replacing(Path("run/predictions.csv")):  # Another command's, still at work.
+        assert_same_run(ff_jax.train(small(source), "run"), unbroken)
+    assert [path.name for path in Path("run").glob(".*")] == [".ff_jax_lock"]
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_folder_with_no_flock_is_refused(monkeypatch, number):
+    def flock(*_):
+        raise OSError(number, "No locks")
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    with pytest.raises(ff_jax.InputError, match="run is on a file system with no flock"):
+        ff_jax.train("xor", "run")
+    with pytest.raises(ff_jax.InputError, match="sweep is on a file system with no flock"):
+        ff_jax.train_many(["xor"], "sweep")
+
+
+def test_two_writers_of_one_file_never_mix():
+    with files.replacing(Path("out")) as first:
+        first.write(b"1" * 10_000)
+        with files.replacing(Path("out")) as second:
+            second.write(b"2" * 30_000)
+        assert Path("out").read_bytes() == b"2" * 30_000
+        first.write(b"1" * 10_000)
+    assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"out": b"1" * 20_000}
 
 
 @pytest.mark.parametrize(
@@ -171,7 +230,11 @@ def test_a_folder_of_other_things_is_refused_untouched(source, names):
     assert snapshot(Path("mine")) == before
 
 
-def test_a_crash_at_any_write_leaves_a_folder_that_resumes(source, unbroken, monkeypatch):
+@pytest.mark.slow
+@pytest.mark.parametrize("extends", [False, True])
+def test_a_crash_at_any_write_leaves_a_folder_that_resumes(
+    source, unbroken, two_epochs, monkeypatch, extends
+):
     replace, budget = Path.replace, 0
 
     def crashing(path, target):
@@ -182,11 +245,73 @@ def test_a_crash_at_any_write_leaves_a_folder_that_resumes(source, unbroken, mon
         return replace(path, target)
 
     monkeypatch.setattr(Path, "replace", crashing)
-    for write in range(1, 9):  # Three files at the start and five at the end.
-        budget = write
+    # Three files at the start and five at the end, and seven that an extension moves up.
+    for write in range(1, 16 if extends else 9):
+        budget, folder = write, Path(f"run{write}")
+        if extends:
+            shutil.copytree(two_epochs, folder)
         with pytest.raises(OSError, match="No space"):
-            ff_jax.train(small(source), f"run{write}")
-        assert_same_run(ff_jax.train(small(source), f"run{write}"), unbroken)
+            ff_jax.train(small(source), folder)
+        if extends:
+            assert ff_jax.load(folder).epochs_trained == (2 if write < 14 else 4)
+            assert read_json(folder / "result.json")["epoch"] == 2
+        assert_same_run(ff_jax.train(small(source), folder), unbroken)
+
+
+def test_damage_anywhere_in_a_checkpoint_is_refused_and_nothing_is_overwritten(source):
+    interrupt(small(source), 4)
+    path = Path("run/checkpoint.msgpack")
+    whole = path.read_bytes()
+    zeroed = [whole[:at] + bytes(512) + whole[at + 512 :] for at in range(0, len(whole), 2000)]
+    as_version_1 = whole.replace(b"format_version\x02", b"format_version\x01")
+    for damaged in (*zeroed, as_version_1, whole[:-1] + bytes([whole[-1] ^ 1]), b"", b"\x80"):
+        path.write_bytes(damaged)
+        before = own_files("run")
+        with pytest.raises(ff_jax.InputError, match=r"checkpoint\.msgpack is damaged"):
+            ff_jax.train(small(source), "run")
+        assert own_files("run") == before
+
+
+def test_another_runs_checkpoint_is_refused(source, finished):
+    interrupt(small(source, seed=1), 1)
+    shutil.copy(finished / "checkpoint.msgpack", "run")
+    with pytest.raises(ff_jax.InputError, match="of another run: seed was 0, now 1"):
+        ff_jax.train(small(source, seed=1), "run")
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("metrics.jsonl", lambda text: text + "{}\n"),
+        ("metrics.jsonl", lambda text: "[]\n" + text),
+        ("metrics.jsonl", lambda text: text.replace('"epoch": 2', '"epoch": "2"')),
+        ("metrics.jsonl", lambda text: text.replace('"test_error_percent"', '"x"', 1)),
+        ("metrics.jsonl", lambda text: text[: text.index("\n") + 1]),
+        ("metrics.jsonl", lambda text: ""),
+        ("result.json", lambda text: "{}"),
+        ("result.json", lambda text: json.dumps(json.loads(text) | {"loss": None})),
+        ("config.json", lambda text: "{}"),
+        ("config.json", lambda text: json.dumps(json.loads(text) | {"epochs": "4"})),
+        ("provenance.json", lambda text: '{"format_version": 2}'),
+        ("provenance.json", lambda text: json.dumps(json.loads(text) | {"starts": [{}]})),
+        ("provenance.json", lambda text: json.dumps(json.loads(text) | {"format_version": "2"})),
+    ],
+)
+def test_a_damaged_record_is_named(source, finished, name, damage):
+    (finished / name).write_text(damage((finished / name).read_text()))
+    before = snapshot(finished)
+    for epochs in (4, 5):
+        with pytest.raises(ff_jax.InputError, match=f"{name} is damaged"):
+            ff_jax.train(small(source, epochs=epochs), finished)
+    with pytest.raises(ff_jax.InputError, match=f"{name} is damaged"):
+        ff_jax.write_report(finished)
+    assert snapshot(finished) == before
+
+
+def test_a_newer_format_is_refused(source, finished):
+    files.write_json(finished / "provenance.json", {"format_version": 3})
+    with pytest.raises(ff_jax.InputError, match=r"format version 3.*Upgrade"):
+        ff_jax.train(small(source), finished)
 
 
 def test_damaged_files_get_a_short_error(source):
