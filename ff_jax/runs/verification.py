@@ -42,7 +42,7 @@ def verify(
     if not original.holds_run or original.status != "finished":
         raise InputError(f"{workdir} is not a finished run. Name a folder that has a result.json.")
     record, result = original.read("provenance"), original.read("result")
-    original.read("config")
+    original.read("config")  # `resolve` would fill a damaged one with defaults.
     config = resolve(original / "config.json", {"data.source": source} if source else None)
     if parts := user_code.edited(config, record["user_parts"]):
         raise InputError(
@@ -61,7 +61,7 @@ def verify(
             f"data.source={config.data.source} is not the data that this run was trained on. "
             "Point --config.data.source at the original."
         )
-    if load(workdir).weights_sha256 != result["weights_sha256"]:
+    if load(original.path).weights_sha256 != result["weights_sha256"]:
         return Verdict("different", "model.npz does not have the weights_sha256 in result.json.")
     if gap := _gap_in_log(original, rows, config, record["starts"][-1]["from_epoch"]):
         return Verdict("different", gap)

@@ -57,7 +57,6 @@ def test_help_is_made_from_the_flags(launch, capsys):
     assert lines[-1].startswith("Presets: backprop")
 
 
-@pytest.mark.slow
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
     assert ff_jax.train("xor", "~/run").workdir == home / "run"

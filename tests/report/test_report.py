@@ -25,6 +25,7 @@ def events(path):
         data = data[16 + length :]
 
 
+@pytest.mark.slow
 def test_one_run_gets_a_page_that_stands_alone(finished, unbroken):
     command(finished, "--tensorboard", module="report")
     expected = {"curves", "layer_errors", "goodness_curves", "filters", "goodness", "confusion"}

@@ -160,6 +160,7 @@ def test_another_run_is_refused_by_its_difference(source, finished, changes, mes
     assert snapshot(finished) == before
 
 
+@pytest.mark.slow
 def test_an_edited_part_is_refused_but_a_new_comment_is_not(source, tmp_path, monkeypatch):
     code = """
 import ff_jax

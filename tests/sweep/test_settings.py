@@ -57,7 +57,6 @@ def test_the_same_seed_twice_is_not_two_seeds(variant):
     assert settings(variant(0), variant(1), variant(0)) == {"repeat=1": 2, "repeat=2": 1}
 
 
-@pytest.mark.slow
 def test_a_sweep_whose_data_has_moved_trains_only_the_new_runs(source):
     ff_jax.train_many([small(source, seed=seed) for seed in (0, 1)], "sweep")
     moved, monitor = write_idx(Path("moved"), arrays(2103, 301)), StopAfter()

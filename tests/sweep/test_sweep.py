@@ -29,6 +29,7 @@ def test_commas_in_parentheses_do_not_split():
     assert axes == {"model.widths": ["(5,)", "(5, 5)"], "optimizer.type": ["Adam", "SGD"]}
 
 
+@pytest.mark.slow
 def test_a_grid_is_ranked_on_validation_and_survives_a_diverging_run(source):
     output = command(
         *small_flags(source)[:-1],
@@ -55,6 +56,7 @@ def test_a_grid_is_ranked_on_validation_and_survives_a_diverging_run(source):
     assert ff_jax.verify(Path("sweep", row["run"])).outcome != "different"
 
 
+@pytest.mark.slow
 def test_without_validation_there_is_no_winner_and_methods_compare():
     arguments = ["--config=xor", "--config=xor:original", "--workdir=sweep", "--vary=seed=0,1"]
     listed = command(*arguments, "--dry_run", module="sweep").split()
@@ -153,6 +155,7 @@ def test_accelerators_take_even_rounds_that_fit(monkeypatch, runs, fit, at_once,
     assert side_by_side(runs, fit, at_once) == Batching(*expected, "vmap")
 
 
+@pytest.mark.slow
 def test_two_killed_shards_restart_and_give_one_complete_summary():
     arguments = ["--config=xor", "--config.epochs=200000", "--config.log.every=20000"]
     arguments += ["--workdir=sweep", "--vary=seed=0,1,2,3,4,5", "--at_once=1"]
@@ -180,6 +183,7 @@ def test_two_killed_shards_restart_and_give_one_complete_summary():
         assert len(ff_jax.Run(None, Path("sweep", row["run"])).metrics) == 10
 
 
+@pytest.mark.slow
 def test_the_slurm_script_trains_its_own_shard():
     slurm = {"SLURM_ARRAY_TASK_ID": "1", "SLURM_ARRAY_TASK_COUNT": "2"}
     arguments = ["--config=xor", "--workdir=sweep", "--vary=seed=0,1,2"]
