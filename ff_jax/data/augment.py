@@ -33,9 +33,12 @@ class Augment(Part):
         return jax.vmap(self._change)(images, keys) if self.is_on else images
 
     def _change(self, image: jax.Array, key: jax.Array) -> jax.Array:
-        for transform in filter(None, (_flip if self.flip else None, self.warp)):
+        if self.flip:
             key, own = jax.random.split(key)
-            image = transform(image, own)
+            image = jnp.where(jax.random.bernoulli(own), image[:, ::-1], image)
+        if self.warp:
+            key, own = jax.random.split(key)
+            image = self.warp(image, own)
         if any(self.shift):
             image = _shift(image, key, self.shift, self.wrap)
         for i, name in enumerate(sorted(self.transforms)):
@@ -67,10 +70,6 @@ class Augment(Part):
                 f"augment.shift={self.shift} is as large as the images, of shape "
                 f"{task.input_shape}. Use a smaller one, or (0, 0) for none."
             )
-
-
-def _flip(image: jax.Array, key: jax.Array) -> jax.Array:
-    return jnp.where(jax.random.bernoulli(key), image[:, ::-1], image)
 
 
 def _shift(image: jax.Array, key: jax.Array, shift: tuple[int, int], wrap: bool) -> jax.Array:

@@ -12,7 +12,7 @@ from jax.extend import core
 
 from ff_jax.kernels import convolution, products
 
-_FORMS: dict[Any, Callable[..., jax.Array]] = {
+_FORMS: dict[Any, Any] = {
     core.primitives.dot_general_p: products.product,
     core.primitives.conv_general_dilated_p: convolution.convolution,
 }

@@ -28,7 +28,7 @@ def fill(shapes: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 
 def weights(state: TrainState) -> dict[str, Any]:
     """All of a state that prediction depends on."""
-    return {"params": state.params, "running": state.running}
+    return {"params": state.params, "running": state.running, "statistics": state.statistics}
 
 
 def weights_sha256(named: Mapping[str, np.ndarray]) -> str:

@@ -76,7 +76,7 @@ def advance(
     state = progress.state
     finite = {
         "a loss or metric": _all_finite((progress.sums, rows)),
-        "a weight": _all_finite((state.params, state.running)),
+        "a weight": _all_finite((state.params, state.running, state.statistics)),
         "the optimiser state": _all_finite(state.optimizer_states),
     }
     return progress._replace(state=state), Report(rows, finite)
