@@ -1,5 +1,8 @@
 """What the first layer looks for."""
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -7,6 +10,16 @@ from ff_jax.data.dataset import Task
 from ff_jax.plots.style import plain
 
 _COLUMNS, _MOST_UNITS, _MOST_NAMED_FEATURES = 12, 48, 40
+
+
+def input_kernel(weights: Mapping[str, np.ndarray], task: Task) -> tuple[str, np.ndarray] | None:
+    """The first of a module's kernels, however deep, whose shape fits the model's input."""
+    for name, array in weights.items():
+        is_dense = array.shape[:-1] == (math.prod(task.input_shape),)
+        is_conv = task.has_images and array.shape[2:-1] == task.input_shape[2:]
+        if name.rpartition("/")[2] == "kernel" and (is_dense or is_conv):
+            return name, array.astype(np.float32)
+    return None
 
 
 def filters(kernel: np.ndarray, task: Task, hidden_prefix: int = 0) -> Figure:

@@ -1,14 +1,6 @@
 """Predicts with a trained model, and reports the error if the input has labels.
 
 python -m ff_jax.predict --model=DIR_OR_NPZ --input=PATH [--output=FILE.csv]
-
---model=PATH     A run folder, or its model.npz.
---input=PATH     An image, a folder, an .npz, a table, mnist or tfds:NAME. Of several parts,
-                 it takes test, or else validation.
---output=FILE    Where the CSV goes; by default to the screen.
---resize         Resizes image files to the size that the model takes.
---split=NAME     Takes train, validation or test, the input's own or as the model's run cut it.
---import=MODULE  Loads a module or .py file that defines parts of your own.
 """
 
 import io
@@ -24,9 +16,16 @@ from ff_jax.predict import reading, tables
 from ff_jax.runs.model import load
 
 FLAGS = command.shared_flags()
-for _name in ("model", "input", "output", "split"):
-    flags.DEFINE_string(_name, None, "See --help.", flag_values=FLAGS)
-flags.DEFINE_bool("resize", False, "Resize image files.", flag_values=FLAGS)
+_OPTIONS = {
+    "model": "PATH: A run folder, or its model.npz.",
+    "input": "PATH: An image, a folder, an .npz, a table, mnist or tfds:NAME. Of several parts, "
+    "it takes test, or else validation.",
+    "output": "FILE: Where the CSV goes; by default to the screen.",
+    "split": "NAME: Takes train, validation or test: the input's own, or as the run cut it.",
+}
+for _name, _help in _OPTIONS.items():
+    flags.DEFINE_string(_name, None, _help, FLAGS)
+flags.DEFINE_bool("resize", False, "Resizes image files to the size that the model takes.", FLAGS)
 
 
 def main() -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from ff_jax.data import targets
 from ff_jax.files import spreadsheet_text
 from ff_jax.predict.reading import Inputs
-from ff_jax.runs.model import Model
+from ff_jax.runs.model import Model, errors
 
 _ROWS_AT_ONCE = 2000
 
@@ -18,7 +18,9 @@ def write_predictions(model: Model, given: Inputs, file: TextIO) -> str:
     classes, count = model.task.classes, len(given.inputs)
     writer = csv.writer(file, lineterminator="\n")
     names = np.array([spreadsheet_text(str(name)) for name in classes or ()], object)
-    total = 0.0
+    expected, total = given.targets, 0.0
+    if classes and expected is not None:
+        expected = targets.index_of(expected, classes)
     for start in range(0, count, _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         scores = model.scores(given.inputs[rows])
@@ -29,14 +31,21 @@ def write_predictions(model: Model, given: Inputs, file: TextIO) -> str:
             columns["prediction"] = names[scores.argmax(1)]
         if given.targets is not None and classes:
             columns["label"] = map(spreadsheet_text, given.targets[rows].tolist())
-            total += np.sum(scores.argmax(1) != targets.index_of(given.targets[rows], classes))
-        elif given.targets is not None:
-            total += np.square(scores - given.targets[rows], dtype=np.float64).mean(1).sum()
+        if expected is not None:
+            total += errors(scores, expected[rows]).sum()
         columns |= zip(_score_columns(model), scores.T.astype(str), strict=True)
         if start == 0:
             writer.writerow(columns)
         writer.writerows(zip(*columns.values(), strict=True))
-    return f"Predicted {count:,} example(s).{_outcome(model, given, total)}"
+    outcome = f"Predicted {count:,} example(s)."
+    if expected is None or given.targets is None:
+        return outcome
+    if not classes:
+        return f"{outcome} Mean squared error: {total / count:.6g}."
+    outcome += f" Error: {total / count:.2f}% ({total / 100:.0f} wrong)."
+    if len(new := given.targets[expected < 0]):
+        outcome += f" That includes {len(new)} with a label new to the model, such as {new[0]}."
+    return outcome
 
 
 def _score_columns(model: Model) -> list[str]:
@@ -46,17 +55,3 @@ def _score_columns(model: Model) -> list[str]:
     if task.outputs == 1:
         return ["prediction"]
     return [f"prediction_{name}" for name in task.encoder.label_columns or range(task.outputs)]
-
-
-def _outcome(model: Model, given: Inputs, total: float) -> str:
-    if given.targets is None:
-        return ""
-    count = len(given.inputs)
-    if not model.task.classes:
-        return f" Mean squared error: {total / count:.6g}."
-    outcome = f" Error: {100 * total / count:.2f}% ({total:.0f} wrong)."
-    if len(unknown := given.targets[targets.index_of(given.targets, model.task.classes) < 0]):
-        outcome += (
-            f" That includes {len(unknown)} with a label new to the model, such as {unknown[0]}."
-        )
-    return outcome

@@ -11,6 +11,7 @@ from ff_jax.part import walk
 from ff_jax.plots import curves, predictions, weights
 from ff_jax.report.page import Page
 from ff_jax.rules.parts.labels import FirstPixels
+from ff_jax.runs.arrays import by_name
 from ff_jax.runs.folder import RunFolder
 from ff_jax.runs.model import Model, load
 from ff_jax.runs.model_file import EditedPart
@@ -56,16 +57,18 @@ def fill(page: Page, folder: RunFolder, data: Arrays | None) -> list[str]:
 
 
 def _add_filters(page: Page, model: Model) -> None:
-    first = model.params.get("layer_0")
-    if isinstance(first, dict) and "kernel" in first:
-        kernel, caption = first["kernel"], "The units of largest norm."
-        if kernel.ndim == 4:
-            figure = weights.conv_filters(kernel)
-        else:
-            has_label = any(isinstance(part, FirstPixels) for part in walk(model.config))
-            figure = weights.filters(kernel, model.task, model.task.outputs * has_label)
-            caption += " The label's pixels are blanked." * has_label
-        page.figure("filters", "First-layer filters", caption, figure)
+    task = model.task
+    if not (found := weights.input_kernel(by_name(model.params.get("layer_0")), task)):
+        return
+    name, kernel = found
+    caption = f"The units of largest norm in layer_0/{name}."
+    if kernel.ndim == 4:
+        figure = weights.conv_filters(kernel)
+    else:
+        has_label = any(isinstance(part, FirstPixels) for part in walk(model.config))
+        figure = weights.filters(kernel, task, task.outputs * has_label)
+        caption += " The label's pixels are blanked." * has_label
+    page.figure("filters", "First-layer filters", caption, figure)
 
 
 def _add_predictions(page: Page, model: Model, dataset: Dataset) -> None:

@@ -30,6 +30,7 @@ class Model:
         self.data_checksum = saved.data_checksum
         self.task = saved.state.learner.net.task
         self.params, self.running = saved.state.params, saved.state.running
+        self.statistics = saved.state.statistics
         self._state = jax.device_put(saved.state)
 
     @property
@@ -44,6 +45,8 @@ class Model:
     def scores(self, inputs: ArrayLike) -> np.ndarray:
         """[n, outputs], in the order of `task.classes`."""
         scores: np.ndarray = self._in_batches(_scores, inputs)
+        if not np.isfinite(scores).all():  # They would pass as a vote for the first class.
+            raise InputError("Some scores are not finite. Look for huge values in the input.")
         return scores
 
     def layer_scores(self, inputs: ArrayLike) -> dict[str, np.ndarray]:
@@ -56,13 +59,11 @@ class Model:
         scores, expected = self.scores(inputs), given.targets(self.task.encoder, targets)
         if len(expected) != len(scores):
             raise InputError(f"There are {len(expected)} targets for {len(scores)} examples.")
-        if not self.task.classes:
-            return float(np.square(scores - expected, dtype=np.float64).mean())
-        if unknown := (expected < 0).sum():
+        if self.task.classes and (unknown := (expected < 0).sum()):
             warnings.warn(
                 f"{unknown} label(s) are new to the model, and count as errors.", stacklevel=2
             )
-        return 100 * float(np.mean(scores.argmax(1) != expected))
+        return float(errors(scores, expected).mean())
 
     def activities(self, inputs: ArrayLike) -> dict[str, np.ndarray]:
         """[n, units] for each hidden layer. A convolution's are in row, column, channel order."""
@@ -82,6 +83,13 @@ class Model:
             padded = np.pad(batch, [(0, EVALUATION_BATCH - len(batch)), (0, 0)])
             pieces.append(compiled(self._state, padded))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(inputs)], *pieces)
+
+
+def errors(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """For each example: 100 for a wrong class index, or the mean squared error of real targets."""
+    if targets.ndim == 1:
+        return np.where(scores.argmax(1) == targets, 0.0, 100.0)
+    return np.asarray(np.square(scores - targets, dtype=np.float64).mean(1))
 
 
 def load(path: str | os.PathLike[str]) -> Model:
