@@ -2,13 +2,12 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ff_jax.data import pixels, targets
-from ff_jax.data.examples import Categories, Examples, check_finite, check_form, check_size, listed
+from ff_jax.data.examples import Categories, Examples, check_finite, check_form, check_size
 from ff_jax.data.likeness import Profile
 from ff_jax.errors import InputError
 
@@ -41,7 +40,7 @@ class Encoder:
     fills: tuple[float, ...] | None = None  # What stands for a gap in each column.
     origins: tuple[float, ...] | None = None  # Taken from each column, so that float32 holds it.
     channels_first: bool = False  # How examples are stored.
-    is_version_1: bool = False  # Then no axis is moved, and 1.133 beside 997 is a decimal.
+    is_version_1: bool = False  # Then 1.133 beside 997 is a decimal, as it was in training.
     # Left out of comparisons, so that data of one shape shares compiled code.
     profile: Profile | None = dataclasses.field(default=None, compare=False)
 
@@ -75,7 +74,7 @@ class Encoder:
             inputs = self._from_columns(inputs.reshape(len(inputs), -1), examples)
         inputs = inputs[..., None] if inputs.ndim == 3 else inputs
         given, flat, planes = inputs.shape[1:], (math.prod(shape),), (*shape[-1:], *shape[:-1])
-        if len(shape) == 3 and not examples.files and not self.is_version_1:
+        if len(shape) == 3 and not examples.files:
             is_stored_so = self.channels_first and given in (flat, planes)
             if is_stored_so or given == planes != shape:
                 return inputs.reshape(-1, *planes).transpose(0, 2, 3, 1)
@@ -130,30 +129,6 @@ class Encoder:
         marked = array.view(Encoded)
         marked.encoder = self
         return marked
-
-    def repairs(self, examples: Examples) -> Iterator[str]:
-        """A sentence for each thing that `inputs` has to make up or leave out."""
-        inputs, origin = examples.inputs, examples.origin
-        if examples.files and (inputs.dtype, self.input_type) == (np.uint16, "uint8"):
-            yield f"{origin} has 16-bit images, which are cut to 8 bits like the training images."
-        if not self.features or inputs.shape[1:] != (len(self.features),):
-            return
-        if (gaps := np.isnan(inputs).sum(0)).any():
-            yield (
-                f"{gaps.sum():,} gap(s) in {origin} are filled from the training part, in "
-                f"{listed(np.array(self.features)[gaps > 0])}."
-            )
-        columns = zip(self.features, examples.categories or (), self.categories or (), strict=False)
-        new = [f"{n}={v}" for n, own, known in columns for v in own or () if v not in (known or ())]
-        if new:
-            yield f"Values in {origin} that training has not seen are all zeros: {listed(new)}."
-
-    def doubts(self, inputs: np.ndarray, origin: str) -> Iterator[str]:
-        """Says how encoded inputs are unlike the training data. Refuses a plainly wrong scale."""
-        if self.profile:
-            self.profile.check_scale(inputs, origin)
-            if how := self.profile.difference(inputs, self.input_names):
-                yield f"The examples of {origin} are unlike the training data: {how}."
 
     def _from_columns(self, table: np.ndarray, examples: Examples) -> np.ndarray:
         if table.shape[1] != len(self.fills or self.origins or ()):

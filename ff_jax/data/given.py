@@ -7,6 +7,7 @@ import numpy as np
 
 from ff_jax.data.encoder import Encoded, Encoder
 from ff_jax.data.examples import listed
+from ff_jax.data.notes import doubts
 from ff_jax.data.readers.npz import examples_of
 from ff_jax.data.section import Data
 from ff_jax.data.targets import index_of
@@ -30,7 +31,7 @@ def inputs(encoder: Encoder, given: Any) -> tuple[np.ndarray, list[str]]:
     elif maker:
         layout = dataclasses.replace(encoder, channels_first=False)
     encoded = layout.inputs(examples)
-    return encoded, [] if maker is encoder else list(encoder.doubts(encoded, origin))
+    return encoded, [] if maker is encoder else list(doubts(encoder, encoded, origin))
 
 
 def targets(encoder: Encoder, given: Any) -> np.ndarray:

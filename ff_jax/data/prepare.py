@@ -1,10 +1,8 @@
 """From a source to a `Dataset`: read, split, encoded and measured."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from ff_jax.data import fitting, scaling, sources, splits
+from ff_jax.data import fitting, notes, scaling, sources, splits
 from ff_jax.data.dataset import Batch, Dataset
 from ff_jax.data.description import describe
 from ff_jax.data.encoder import Encoder
@@ -12,7 +10,6 @@ from ff_jax.data.examples import WHOLE, Examples, Source, listed
 from ff_jax.data.readers import npz
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.data.section import Data
-from ff_jax.data.targets import spelled_alike
 from ff_jax.errors import InputError
 
 _HELD_OUT = {"validation": "validation_source", "test": "test_source"}
@@ -52,11 +49,11 @@ def load_dataset(data: Data, arrays: Arrays | None = None) -> Dataset:
         batches["train"] = batches["train"].take(is_training)
     task = scaling.fit(data, batches["train"], encoder)
 
-    notes = list(_choices(task.encoder, data, cuts))
+    said = [*notes.choices(encoder, data, cuts), *notes.suspicions(encoder, train, targets)]
     for split, part in parts.items():
-        notes += encoder.repairs(part)
+        said += notes.repairs(encoder, part)
         if split != "train":
-            notes += task.encoder.doubts(batches[split].inputs, part.origin)
+            said += notes.doubts(task.encoder, batches[split].inputs, part.origin)
     skipped = [*source.skipped, *(each for part in parts.values() for each in part.skipped)]
     skipped += [
         f"the {s} part, which has no labels and is left for predict" for s in source.unlabelled
@@ -65,9 +62,9 @@ def load_dataset(data: Data, arrays: Arrays | None = None) -> Dataset:
     return Dataset(
         {split: _marked(batch, task.encoder) for split, batch in batches.items()},
         task,
-        tuple(notes),
+        tuple(said),
         describe(encoder, sizes, skipped),
-        tuple(dict.fromkeys(_misreadings(source, parts, encoder, cuts))),
+        tuple(dict.fromkeys(notes.misreadings(source, parts, encoder, cuts))),
     )
 
 
@@ -93,7 +90,9 @@ def _read_held_out(split: str, data: Data, arrays: Arrays | None, like: Encoder)
         )
     if WHOLE in parts and path == data.source:
         raise InputError(f"data.{field}={path} is the training data. Use None, to hold some out.")
-    return read()
+    if (examples := read()).targets is None:
+        raise InputError(f"data.{field}={path} has no labels. Use None, and give it to predict.")
+    return examples
 
 
 def _cut(
@@ -132,41 +131,3 @@ def _marked(batch: Batch, encoder: Encoder) -> Batch:
     if encoder.classes and repr(encoder.classes) != repr(tuple(range(encoder.outputs))):
         targets = encoder.marked(targets)
     return Batch(inputs, targets)
-
-
-def _choices(encoder: Encoder, data: Data, cuts: dict[str, splits.Cut]) -> Iterator[str]:
-    if "test" in cuts:
-        yield (
-            f"The data has no test part, so {cuts['test'].is_held.sum():,} examples are held out "
-            f"as one{', stratified by class' if encoder.classes else ''}."
-        )
-    if any(cut.moved_copies for cut in cuts.values()):
-        yield "Some examples are copies of others. Copies stay together, in one part."
-    for split in (split for split, cut in cuts.items() if cut.parts_copies):
-        yield (
-            f"Too few examples differ to keep copies together, so the {split} part repeats "
-            "training examples. Its error says nothing of new ones."
-        )
-    for name, values in zip(encoder.features or (), encoder.categories or (), strict=False):
-        if pair := spelled_alike(values or ()):
-            yield f"In column {name}, {pair} are two values. If they are one, spell them alike."
-    if encoder.channels_first and not data.channels:
-        yield "The channels are taken to come first. If they come last, set data.channels=last."
-    if not encoder.classes and data.targets is None:
-        yield "The targets are taken as real values. For classes, set data.targets=classes."
-
-
-def _misreadings(
-    source: Source, parts: dict[str, Examples], encoder: Encoder, cuts: dict[str, splits.Cut]
-) -> Iterator[str]:
-    yield from source.misread_in_version_1
-    for part in parts.values():
-        yield from part.misread_in_version_1
-    if any(cut.moved_copies for cut in cuts.values()):
-        yield "it put copies of an example on both sides of a split"
-    if encoder.channels_first:
-        yield "it took the channels to come last"
-    if encoder.origins:
-        yield "it rounded different values of a feature to one"
-    if encoder.input_type == "uint16":
-        yield "it cut 16-bit images to 8 bits"

@@ -15,7 +15,7 @@ from ff_jax.errors import InputError
 # The source of a run that was given its examples in Python.
 ARRAYS = "arrays"
 
-_TABLES = (".csv", ".tsv", ".txt", ".data", ".dat", ".tab")
+_TABLES = (".csv", ".tsv", ".txt", ".data", ".dat", ".tab", ".train", ".test")
 
 
 def absolute(source: str) -> str:

@@ -73,6 +73,10 @@ def _cut(prints: np.ndarray, targets: np.ndarray, strata: np.ndarray, quotas: np
     can_spare = (np.bincount(strata, minlength=len(quotas)) > 2) & (quotas > 0)
     quotas = np.where(can_spare, np.maximum(quotas, smallest), quotas)
     is_taken = _fill(turns[firsts], strata, sizes, quotas)
+    # Large groups that span classes may fit in no class's quota, but in what is left of them all.
+    if (room := quotas.sum() - sizes[is_taken].sum()) > quotas.sum() / 2:
+        is_spare = can_spare[strata] & ~is_taken
+        is_taken |= _fill(turns[firsts], is_spare.astype(int), sizes, np.array([0, room]))
     return Cut(is_taken[groups], True) if is_taken.any() else Cut(is_held, False, True)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from ff_jax.data import prepare, sources
 from ff_jax.data.description import describe_skipped
 from ff_jax.data.examples import SPLIT_NAMES, WHOLE, Source, listed
+from ff_jax.data.notes import doubts, repairs
 from ff_jax.errors import InputError
 from ff_jax.runs.model import Model
 
@@ -79,5 +80,5 @@ def _encode(model: Model, source: Source, split: str, notes: list[str]) -> Input
     labels = None if examples.targets is None else encoder.labels(examples)
     if skipped := [*source.skipped, *examples.skipped]:
         notes = [*notes, describe_skipped(skipped)]
-    notes = [*notes, *encoder.repairs(examples), *encoder.doubts(inputs, examples.origin)]
+    notes = [*notes, *repairs(encoder, examples), *doubts(encoder, inputs, examples.origin)]
     return Inputs(encoder.marked(inputs), labels, examples.files, notes)

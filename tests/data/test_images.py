@@ -145,6 +145,7 @@ def test_one_message_names_the_unreadable_files():
     [
         ("set_train", "set_test"),
         ("train", "test_set"),
+        ("train_val", "test"),
         ("TrainingData", "TestData"),
         ("archive/trainset", "archive/testset"),
         ("seg_train/seg_train", "seg_test/seg_test"),
@@ -169,6 +170,14 @@ def test_parts_under_other_names_and_what_is_skipped(train, test):
 def test_classes_may_be_named_like_parts(classes):
     write_images("set", X, np.array(classes)[Y])
     assert load("set").task.classes == classes
+
+
+def test_folders_that_hold_the_training_parts_classes_are_no_classes():
+    write_images("set/zip/zip/set_train", X, Y)
+    write_images("set/zip/zip/set_eval", X_TEST, Y_TEST)
+    dataset = load("set")
+    assert (dataset.task.classes, sum(dataset.sizes.values())) == ((0, 1, 2), 15)
+    assert dataset.description[2].startswith("Skipped: set_eval/ in")
 
 
 def test_a_prefix_picks_one_of_several_idx_sets():

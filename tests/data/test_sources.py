@@ -131,6 +131,7 @@ SAVED_AS = {
     "trailing commas": lambda text: text.replace("\n", ",\n"),
     "aligned by spaces": lambda text: "  " + text.replace(",", "   ").replace("\n", " \n "),
     "one space": lambda text: text.replace(",", " "),
+    "numpy's header": lambda text: "# " + text.replace(",", " "),
     "units": lambda text: text.replace("\n", "\ncm,cm,kg,\n", 1),
     "units and types": lambda text: text.replace(
         "\n", "\n(cm),(mm),(m2),(-)\nreal,real,real,text\n", 1

@@ -42,6 +42,13 @@ def test_a_truth_table_cannot_keep_copies_apart_and_says_so():
     assert "test part repeats training examples" in dataset.notes[1]
 
 
+def test_a_few_large_groups_that_span_classes_still_fill_the_test_part():
+    inputs = np.append(np.arange(120.0) % 6, 9)
+    dataset = load((inputs, np.arange(121) // 41))
+    assert dataset.sizes["test"] >= 20
+    assert not set(dataset.test.inputs.flat) & set(dataset.train.inputs.flat)
+
+
 def test_signs_and_bits_give_different_fingerprints():
     bits = np.array(list(itertools.product((0.0, 1.0), repeat=14)))
     for rows in (bits, 2 * bits - 1, bits.astype(np.float32), bits.astype(np.uint8)[:, None]):
@@ -61,10 +68,13 @@ def test_no_part_stands_in_for_another(field):
         load(source=str(write_table("a.csv", flowers())), **{field: "a.csv"})
 
 
-def test_an_unlabelled_test_part_is_left_for_prediction():
+@pytest.mark.parametrize("inner", ["", "test", "unknown"])
+def test_an_unlabelled_test_part_is_left_for_prediction(inner):
     write_images("set/train", X, Y)
-    write_images("set/test", X_TEST[:, :3], [""] * 21)
+    write_images("set/test", X_TEST[:, :3], [inner] * 21)
     np.savez("set.npz", x_train=X, y_train=Y, x_test=X_TEST)
     for dataset in (load(source="set"), load(source="set.npz")):
         assert dataset.sizes == {"train": 48, "test": 12}
         assert "test part, which has no labels" in dataset.description[2]
+    with pytest.raises(ff_jax.InputError, match="no labels. Use None, and give it to predict"):
+        load((X, Y), test_source="set.npz")

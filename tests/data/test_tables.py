@@ -36,6 +36,7 @@ def every_input(dataset):
         ("sample_id", [f"S-{i}" for i in COUNT], 4),
         ("n", COUNT[::-1], 1),
         ("Zeile", COUNT + 1001, 0),
+        ("image", COUNT + 1001, 2),
     ],
 )
 def test_a_column_that_only_identifies_rows_is_no_feature(name, values, place):
@@ -49,6 +50,7 @@ def test_a_column_that_only_identifies_rows_is_no_feature(name, values, place):
     ("name", "values", "fields"),
     [
         ("year", COUNT + 1850, {}),
+        ("timestep", COUNT, {}),
         ("price", COUNT * 7, {}),
         ("store_id", COUNT % 12, {}),
         ("n", COUNT, {"keep_columns": ("n",)}),
@@ -88,6 +90,12 @@ def test_a_point_that_may_mark_thousands_is_refused(cells, separator):
     rows = [f"{cell}{separator}{i % 2}" for i, cell in enumerate(cells)]
     with pytest.raises(ff_jax.InputError, match="beside 997, so its point may mark thousands"):
         load([[f"price{separator}label"], *zip(rows)])
+
+
+def test_a_comma_that_may_mark_thousands_is_refused():
+    Path("a.csv").write_text("price;label\n" + "1,133;0\n997;1\n" * 5)
+    with pytest.raises(ff_jax.InputError, match="beside 997, so its comma may mark thousands"):
+        ff_jax.load_dataset(ff_jax.Config(data=ff_jax.Data("a.csv")))
 
 
 def test_three_decimals_are_decimals():
@@ -144,6 +152,10 @@ def test_a_table_with_no_header_takes_its_label_by_position():
     [
         [["uv"[i % 2], "w", i / 2, "ab"[i % 2]] for i in range(30)],
         [["yn"[i % 2], "yn"[i % 3 % 2], "pqrst"[i % 5], "ab"[i % 2]] for i in range(30)],
+        [
+            ["rare", "odd", "once", "a"],
+            *(["uv"[i % 2], i % 7 * "w", "x", "ab"[i % 2]] for i in range(29)),
+        ],
         [["", "", 1.5, "a"], *([i / 2, i / 4, i / 8, "ab"[i % 2]] for i in range(29))],
     ],
 )
@@ -178,6 +190,7 @@ def test_text_is_one_hot_and_a_new_value_is_all_zeros():
         ([f"Mr {i}" for i in COUNT], r"free text in column note.*data\.ignore_columns"),
         (["$5", "$10", "$15"] * 50, r"column note, holds '\$5'"),
         (["1", "2"] * 74 + ["2", "2 cm"], "line 151, column note, holds '2 cm'"),
+        ([i / 2 if i % 3 == 0 else "unknown" for i in COUNT], "line 3, column note, holds 'unk"),
         (["0 255 0 255", "0 0 0 0"] * 75, "column note, holds many numbers in one cell"),
     ],
 )
@@ -229,3 +242,19 @@ def test_home_is_expanded_and_a_url_is_refused(monkeypatch):
     assert ff_jax.load_dataset(config).checksum == expected
     with pytest.raises(ff_jax.InputError, match="is a URL"):
         load(flowers(), test_source="gs://bucket/test.csv")
+
+
+def test_what_may_be_a_slip_is_pointed_out():
+    assert len(load(flowers()).notes) == 1
+    assert "Column code counts up" in load(with_column("code", COUNT**2)).notes[-1]
+    arrays = np.column_stack([COUNT % 7, COUNT]), COUNT // 50
+    assert "Column 1 counts up" in ff_jax.load_dataset(ff_jax.Config(), arrays).notes[-1]
+    assert "Total has only one example" in load([*flowers(), [9, 9, 9, "Total"]]).notes[-1]
+
+
+def test_a_label_left_among_the_features_is_refused():
+    frame = pd.DataFrame(ROWS, columns=HEADER)
+    with pytest.raises(ff_jax.InputError, match="Drop column label"):
+        ff_jax.load_dataset(ff_jax.Config(), (frame, frame["label"]))
+    derived = ff_jax.load_dataset(ff_jax.Config(), (frame[["mass", "width"]], frame["mass"] > 0))
+    assert derived.task.features == ("mass", "width")

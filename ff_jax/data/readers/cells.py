@@ -14,11 +14,10 @@ from ff_jax.data.section import Data
 from ff_jax.errors import InputError
 
 GAPS = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
-DOTTED_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+THOUSANDS = r"^[-+]?[1-9]\d{0,2}([.,]\d{3})+$"
 
 _GAPS_AMONG_NUMBERS = ("-", "--", ".", "na", "n.a.", "none", "missing", "nan", "null", "n/a")
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_COMMA_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 # A number in a dress that is not read, such as $1,200 or 15%, is no category either.
 _LIKE_A_NUMBER = r"^[-+(\x{2212}]?\p{Sc}?\s?-?[\d.,][\d.,'\x{2019}\pZ]*[%)\p{Sc}]?$"
 _MANY_NUMBERS = r"^\[?\s*([-+.\deE]+[\s,;]+){3,}[-+.\deE]+\s*\]?$"
@@ -33,7 +32,7 @@ class Cells:
     columns: Mapping[int, pa.ChunkedArray]  # Each holds numbers or text.
     place_of: Callable[[int], str]  # Says where a row is, for messages.
     separator: str = ""
-    points_are_decimal: bool = False
+    marks_are_decimal: bool = False
 
     def examples(
         self, features: list[int], labels: list[int], data: Data, like: Encoder | None
@@ -75,8 +74,7 @@ class Cells:
         found = [
             i
             for i, (array, values) in read.items()
-            if i not in kept
-            and identifies_rows(self.header.names[i], array, values is not None, is_first=i == 0)
+            if i not in kept and identifies_rows(self.header.names[i], array, values is not None)
         ]
         return found if len(found) < len(read) else []
 
@@ -107,13 +105,12 @@ class Cells:
         if _matches(self.columns[index], _LIKE_A_NUMBER).all():
             return False
         text = _without_words_for_numbers(self._text(index)).drop_null()
-        is_word = ~_matches(text, f"{_NUMBER}|{_LIKE_A_NUMBER}")
-        if is_word.sum() * 2 > len(text):
+        distinct, numeric = text.unique(), f"{_NUMBER}|{_LIKE_A_NUMBER}"
+        if _matches(distinct, numeric).sum() * 2 < len(distinct):
             return True
         # Such as the doors of a car: 2, 3, 4 and 5more.
-        return bool(
-            is_word.sum() > 1 and len(text.unique()) <= min(_MOST_AMONG_NUMBERS, len(text) / 2)
-        )
+        words = np.sum(~_matches(text, numeric))
+        return bool(words > 1 and len(distinct) <= min(_MOST_AMONG_NUMBERS, len(text) / 2))
 
     def _feature(self, index: int, is_text: bool) -> tuple[np.ndarray, Values]:
         if not is_text:
@@ -151,25 +148,23 @@ class Cells:
         with_comma = text.filter(pc.match_substring(text, ","))
         if not len(with_comma) or pc.any(pc.match_substring(text, ".")).as_py():
             return False
-        return self.separator == ";" or not _matches(with_comma, _COMMA_THOUSANDS).all()
+        return self.separator == ";" or not _matches(with_comma, THOUSANDS).all()
 
     def _check_thousands(self, index: int, text: pa.ChunkedArray) -> None:
         """Whoever writes three decimals every time writes them for whole numbers too."""
-        pointed = text.filter(pc.match_substring(text, "."))
-        if self.points_are_decimal or not len(pointed):
+        marked = text.filter(_matches(text, "[.,]"))
+        if self.marks_are_decimal or not len(marked) or not _matches(marked, THOUSANDS).all():
             return
-        if _matches(pointed, r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$").all():
-            whole = text.filter(pc.match_substring_regex(text, r"^[1-9]\d{0,2}$"))
-            whole = whole.filter(
-                whole.cast(pa.int16()).to_numpy() >= least_unmarked(self.separator)
+        mark, name = (",", "comma") if "," in str(marked[0]) else (".", "point")
+        whole = text.filter(_matches(text, r"^[1-9]\d{0,2}$"))
+        least = least_unmarked(self.separator, mark)
+        if len(whole := whole.filter(whole.cast(pa.int16()).to_numpy() >= least)):
+            raise self._error(
+                pc.index(text, marked[0]).as_py(),
+                index,
+                f"holds {marked[0]} beside {whole[0]}, so its {name} may mark thousands. "
+                f"Remove such marks or, if it is a decimal {name}, write {whole[0]}{mark}0",
             )
-            if len(whole):
-                raise self._error(
-                    pc.index(text, pointed[0]).as_py(),
-                    index,
-                    f"holds {pointed[0]} beside {whole[0]}, so its point may mark thousands. "
-                    f"Remove such marks or, if it is a decimal point, write {whole[0]}.0",
-                )
 
     def _check_one_decimal_mark(self, columns: list[int]) -> None:
         """Beside decimal commas, 1.941 may well be a thousand and more."""
@@ -211,9 +206,9 @@ class Cells:
         return InputError(f"{where}, {problem}.")
 
 
-def least_unmarked(separator: str) -> int:
+def least_unmarked(separator: str, mark: str = ".") -> int:
     """The least whole number that casts doubt on 1.133. Semicolons go with decimal commas."""
-    return 1 if separator == ";" else 100
+    return 1 if (separator, mark) == (";", ".") else 100
 
 
 def _matches(text: pa.ChunkedArray, pattern: str) -> np.ndarray:

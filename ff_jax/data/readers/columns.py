@@ -14,9 +14,10 @@ from ff_jax.errors import InputError
 
 USUAL_LABELS = ("label", "class", "target", "y")
 _ID_NAME = (
-    r"(.* )?(id|uuid|guid|no|nr)|#|index|idx|key|number|level 0|"
+    r"(.* )?(id|uuid|guid|no|nr)|#|index|idx|key|number|level 0|unnamed: \d+|"
     r"(row|record|sample|serial|case|instance|obs|observation|patient|user) ?(id|index|num|number)?"
 )
+_TIME_NAME = r"time|date|\b(year|month|week|day|hour|minute|second|sec|age)s?\b"
 _FEWEST_ROWS = 10  # In fewer, any feature may happen to count up.
 
 
@@ -98,7 +99,7 @@ class Header(NamedTuple):
         return len(self.names) > len(like.features or range(np.prod(like.input_shape)))
 
 
-def identifies_rows(name: str, values: np.ndarray, is_text: bool, is_first: bool) -> bool:
+def identifies_rows(name: str, values: np.ndarray, is_text: bool) -> bool:
     """Whether a column counts the rows, or is named as an identifier and tells them apart."""
     if re.fullmatch(r"Unnamed: \d+(\.\d+)?", name):  # What pandas calls a column with no name.
         return True
@@ -110,11 +111,13 @@ def identifies_rows(name: str, values: np.ndarray, is_text: bool, is_first: bool
     distinct = len(np.unique(values))
     if _is_id_name(name):  # A plain id is one even if whole rows are repeated.
         return distinct > 0.9 * count or (key(name) in ("id", "index") and distinct >= _FEWEST_ROWS)
-    # From any other start, only a leading column that is no time is taken for a counter.
-    is_time = re.search("time|date|year|day|sec|age", name.lower()) or least >= 10**9
-    return distinct == count and (least in (0, 1) or (is_first and not is_time))
+    is_time = re.search(_TIME_NAME, _words(name)) or least >= 10**9
+    return distinct == count and not is_time
 
 
 def _is_id_name(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", " ", name)
-    return bool(re.fullmatch(rf"{_ID_NAME}|unnamed: \d+", key(words)))
+    return bool(re.fullmatch(_ID_NAME, _words(name)))
+
+
+def _words(name: str) -> str:
+    return key(re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", " ", name))

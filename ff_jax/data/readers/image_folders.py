@@ -20,13 +20,15 @@ _HIDDEN = (".", "__MACOSX")
 
 def from_folder(folder: Path, resize: Size) -> Source:
     # An archive often unpacks into one folder more.
-    while (only := _only_child(folder)) and len(_children(only)) > 1 and not _split_of(only):
+    while (only := _only_child(folder)) and _children(only) and not _split_of(only):
         folder = only
     children = _children(folder)
     found = _parts(children)
     if not found:
         return Source({WHOLE: functools.partial(_read, folder, resize)})
-    inner = {split: _unwrapped(path, split) for split, path in found.items()}
+    inner: dict[str, Path] = {}
+    for split, path in found.items():
+        inner[split] = _unwrapped(path, split, inner.get("train"))
     others = [f"{path.name}/" for path in children if path not in found.values()]
     others += [path.name for path in sorted(folder.iterdir()) if _is_image(path.name)]
     return Source(
@@ -59,8 +61,10 @@ def _parts(children: list[Path]) -> dict[str, Path]:
     are_plain, has_classes = map(_is_plainly_named, found.values()), map(_children, found.values())
     if len(found) == len(children):
         return found if all(are_plain) or any(has_classes) else {}
-    train = found.get("train")
-    return found if train and _children(train) and (len(found) > 1 or all(are_plain)) else {}
+    if "train" not in found or not (classes := _names(found["train"])):
+        return {}
+    is_repeated = sum(_names(path) == classes for path in children) > 1
+    return found if len(found) > 1 or all(are_plain) or is_repeated else {}
 
 
 def _split_of(folder: Path) -> str | None:
@@ -68,21 +72,28 @@ def _split_of(folder: Path) -> str | None:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", folder.name).lower()
     words = {re.sub("(set|data)$", "", word) for word in re.findall("[a-z]+", name)}
     splits = [split for split, names in SPLIT_NAMES.items() if words & set(names)]
-    return splits[0] if len(splits) == 1 else None
+    return splits[0] if len(splits) == 1 or splits == ["train", "validation"] else None
 
 
 def _is_plainly_named(folder: Path) -> bool:
     return any(folder.name.lower() in names for names in SPLIT_NAMES.values())
 
 
-def _unwrapped(folder: Path, split: str) -> Path:
-    only = _only_child(folder)
-    return only if only and (_split_of(only) == split or only.name == "images") else folder
+def _unwrapped(folder: Path, split: str, train: Path | None) -> Path:
+    """Goes into a lone sub-folder that is no class, such as test/test or test/unknown."""
+    if not (only := _only_child(folder)):
+        return folder
+    is_no_class = train and not (train / only.name).is_dir()
+    return only if is_no_class or _split_of(only) == split else folder
 
 
 def _children(folder: Path) -> list[Path]:
     with os.scandir(folder) as entries:
         return sorted(Path(e) for e in entries if e.is_dir() and not e.name.startswith(_HIDDEN))
+
+
+def _names(folder: Path) -> list[str]:
+    return [path.name for path in _children(folder)]
 
 
 def _only_child(folder: Path) -> Path | None:
@@ -108,7 +119,7 @@ def _read(folder: Path, resize: Size) -> Examples:
     if 0 < len(loose) < len(names):
         raise InputError(f"{folder / loose[0]} is in no class's sub-folder. Move or remove it.")
     labels = [name.partition("/")[0] for name in names]
-    imageless = sorted({path.name for path in _children(folder)} - set(labels))
+    imageless = sorted(set(_names(folder)) - set(labels))
     if not loose and (unread := [name for name in others if name.partition("/")[0] in imageless]):
         raise InputError(
             f"The class folder {folder / unread[0].partition('/')[0]} has no readable image, only "

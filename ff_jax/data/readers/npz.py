@@ -59,6 +59,9 @@ def examples_of(origin: str, x: Any, y: Any, data: Data, like: Encoder | None) -
         examples = Examples(origin, inputs)
     names = y.columns if is_frame(y) else [getattr(y, "name", None)]
     label_columns = tuple(name for name in names if isinstance(name, str)) or None
+    for name in set(label_columns or ()) & set(examples.features or ()):
+        if is_frame(x) and name in x and np.array_equal(x[name], y[name] if is_frame(y) else y):
+            raise InputError(f"{origin} has its own label among the features. Drop column {name}.")
     return dataclasses.replace(examples, targets=targets, label_columns=label_columns)
 
 

@@ -15,7 +15,7 @@ from pyarrow import csv
 from ff_jax.data.encoder import Encoder
 from ff_jax.data.examples import Examples, check_size, is_narrow
 from ff_jax.data.readers import columns
-from ff_jax.data.readers.cells import DOTTED_THOUSANDS, GAPS, Cells, least_unmarked
+from ff_jax.data.readers.cells import GAPS, THOUSANDS, Cells, least_unmarked
 from ff_jax.data.readers.table_layout import Layout, find_layout
 from ff_jax.data.section import Data
 from ff_jax.errors import InputError
@@ -89,7 +89,7 @@ def _needs_its_text(layout: Layout, column: pa.ChunkedArray, index: int) -> bool
     if np.isinf([least, greatest]).any() or is_narrow(np.float64(least), np.float64(greatest)):
         return True
     pointed = [cell for cell in layout.head_of(index) if "." in cell]
-    if greatest >= 1000 or not all(re.match(DOTTED_THOUSANDS, cell) for cell in pointed):
+    if greatest >= 1000 or not all(re.match(THOUSANDS, cell) for cell in pointed):
         return False
     is_whole = values == np.rint(values)
     has_fractions = bool(pointed) or not (is_whole | np.isnan(values)).all()

@@ -131,7 +131,8 @@ def _is_heading(cells: list[str], below: list[Record], known: set[str], is_first
     over_numbers = any(_mostly_numbers(column) for _, column in words)
     if has_name and (over_numbers or (is_first and len(set(cells)) == len(cells))):
         return True
-    if words and 2 * sum(word in column for word, column in words) >= len(words):
+    recurring = sum(word in column for word, column in words)
+    if recurring and (2 * recurring >= len(words) or not over_numbers):
         return False
     if not is_first:
         return over_numbers and not numbers
@@ -142,7 +143,9 @@ def _records(path: Path, separator: str) -> Iterator[Record]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             is_aligned = separator == " "
-            lines = (line.strip().expandtabs(1) for line in file) if is_aligned else file
+            # NumPy puts "# " before a header.
+            aligned = (line.removeprefix("# ").strip().expandtabs(1) for line in file)
+            lines = aligned if is_aligned else file
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_aligned)
             start = 1
             for cells in reader:
