@@ -12,6 +12,7 @@ from ff_jax.data.dataset import Batch
 from ff_jax.devices import compiler, hosts
 from ff_jax.devices.batching import Batching
 from ff_jax.training import loop
+from ff_jax.training.epoch import Progress
 from ff_jax.training.plan import Groups
 from ff_jax.training.splitting import BATCH_AXIS
 
@@ -25,10 +26,10 @@ class Placement:
         self.batching, self._is_split = batching, batching.method == "split"
         owners = range(jax.process_count()) if self._is_split else [jax.process_index()]
         devices = [jax.local_devices(owner)[: batching.devices] for owner in owners]
-        self._mesh = Mesh(np.ravel(devices), (BATCH_AXIS if self._is_split else _RUN_AXIS,))
+        self._mesh = _mesh(devices, batching)
         self._splits = self._put(splits, PartitionSpec())
 
-    def stack(self, runs: Sequence[loop.Progress]) -> loop.Progress:
+    def stack(self, runs: Sequence[Progress]) -> Progress:
         """Joins runs along a new first axis. Copies of the last one fill any spare places."""
         padded = [*runs, *[runs[-1]] * (self.batching.runs - len(runs))]
         stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *padded)
@@ -36,7 +37,7 @@ class Placement:
             return self._put(hosts.from_leader(stacked), PartitionSpec())
         return self._put(stacked, PartitionSpec(_RUN_AXIS))
 
-    def advance(self, stacked: loop.Progress, stop: int) -> tuple[loop.Progress, loop.Report]:
+    def advance(self, stacked: Progress, stop: int) -> tuple[Progress, loop.Report]:
         """`stop` must lie in the current stage."""
         if self._is_split and hosts.is_leader():
             hosts.announce(stop)
@@ -54,20 +55,42 @@ class Placement:
         )
 
 
+def compiled_for(
+    devices: Any, batching: Batching, run: Progress, splits: dict[str, Batch], groups: Groups
+) -> Any:
+    """The program that `Placement.advance` would run on those devices, from shapes alone."""
+    mesh = _mesh(devices, batching)
+
+    def shapes(tree: Any, spec: PartitionSpec, *runs: int) -> Any:
+        shaped = functools.partial(jax.ShapeDtypeStruct, sharding=NamedSharding(mesh, spec))
+        return jax.tree.map(
+            lambda a: shaped((*runs, *a.shape), a.dtype), jax.eval_shape(lambda same: same, tree)
+        )
+
+    by_run = PartitionSpec() if batching.method == "split" else PartitionSpec(_RUN_AXIS)
+    shared = shapes((splits, np.int32(0)), PartitionSpec())
+    advance = compiler.jit(_spread(mesh, batching, groups), run.state.learner)
+    return advance.lower(shapes(run, by_run, batching.runs), *shared).compile()
+
+
 def unstack(stacked: Any, index: int) -> Any:
     """One run's share, as NumPy arrays. JAX keeps the host copy, so asking again is cheap."""
     return jax.tree.map(lambda leaf: np.asarray(leaf)[index], stacked)
 
 
+def _mesh(devices: Any, batching: Batching) -> Mesh:
+    return Mesh(np.ravel(devices), (BATCH_AXIS if batching.method == "split" else _RUN_AXIS,))
+
+
 @functools.cache
 def _spread(mesh: Mesh, batching: Batching, groups: Groups) -> Callable[..., Any]:
-    def on_device(stacked: loop.Progress, splits: dict[str, Batch], stop: jax.Array) -> Any:
+    def on_device(stacked: Progress, splits: dict[str, Batch], stop: jax.Array) -> Any:
         advance = functools.partial(loop.advance, splits=splits, stop=stop, groups=groups)
         if batching.per_device == 1:
             alone = advance(jax.tree.map(lambda leaf: leaf[0], stacked))
             return jax.tree.map(lambda leaf: leaf[None], alone)
         if batching.method == "vmap":
-            return jax.vmap(advance)(stacked)
+            return loop.advance_together(stacked, splits, stop, groups)
         return jax.lax.map(advance, stacked)
 
     runs, shared = PartitionSpec(_RUN_AXIS), PartitionSpec()

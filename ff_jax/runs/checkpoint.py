@@ -11,7 +11,7 @@ from ff_jax import files
 from ff_jax.config import compare, sections, stored
 from ff_jax.config.schema import Config
 from ff_jax.runs import arrays, records, version_1
-from ff_jax.training.loop import Progress
+from ff_jax.training.epoch import Progress
 from ff_jax.training.metrics import Row
 
 _REMEDY = "Restore it, or delete it to train from the start"

@@ -12,7 +12,7 @@ from ff_jax.data.prepare import load_dataset
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.data.section import Data
 from ff_jax.data.sources import ARRAYS
-from ff_jax.training import loop, preflight
+from ff_jax.training import epoch, preflight
 from ff_jax.training.step import Learner, initial_state
 
 
@@ -32,14 +32,14 @@ class Job:
         """Equal for jobs that can train side by side."""
         return self.dataset, jax.tree.structure(self.learner)
 
-    def first_progress(self, shapes_only: bool = False) -> loop.Progress:
+    def first_progress(self, shapes_only: bool = False) -> epoch.Progress:
         seed = np.int32(self.config.seed)
         state = preflight.state_shapes(self.learner)
-        sums = dict.fromkeys(loop.step_metrics(state, self.dataset.train), np.float32(0))
+        sums = dict.fromkeys(epoch.step_metrics(state, self.dataset.train), np.float32(0))
         if not shapes_only:
             state = jax.device_get(initial_state(self.learner, seed))._replace(learner=self.learner)
-        order = np.full(self.learner.plan.examples, loop.UNSHUFFLED, np.int32)
-        return loop.Progress(state, seed, np.int32(0), sums, order)  # type: ignore[arg-type]
+        order = np.full(self.learner.plan.examples, epoch.UNSHUFFLED, np.int32)
+        return epoch.Progress(state, seed, np.int32(0), sums, order)  # type: ignore[arg-type]
 
 
 def prepare(

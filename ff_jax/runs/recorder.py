@@ -13,7 +13,7 @@ from ff_jax.runs.checkpoint import Checkpoint
 from ff_jax.runs.folder import CHECKPOINT, RunFolder
 from ff_jax.runs.job import Job
 from ff_jax.runs.monitor import Monitor
-from ff_jax.training.loop import Progress
+from ff_jax.training.epoch import Progress
 from ff_jax.training.metrics import Row
 
 
@@ -28,7 +28,7 @@ class Recorder:
 
     @property
     def epochs_done(self) -> float:
-        return self.position / self.job.learner.plan.blocks_per_epoch
+        return self.position / self.job.learner.plan.chunks_per_epoch
 
     def start(self, batching: Batching) -> Progress:
         """Readies the folder, and returns the checkpoint's progress or a new run's."""
@@ -58,9 +58,9 @@ class Recorder:
         """Records a call of the loop that has just reached `stop`."""
         if stop <= self.position:
             return  # This run was saved further on than those beside it, and is waiting.
-        blocks_per_epoch = self.job.learner.plan.blocks_per_epoch
+        chunks_per_epoch = self.job.learner.plan.chunks_per_epoch
         seconds = np.interp(
-            rows["epoch"] * blocks_per_epoch,
+            rows["epoch"] * chunks_per_epoch,
             (self.position, stop),
             (call_began - self._began, time.monotonic() - self._began),
         )
@@ -71,7 +71,7 @@ class Recorder:
             | {name: float(f"{rows[name][i]:.7g}") for name in names}
             for i in np.flatnonzero(rows["epoch"])
         ]
-        self.monitor.advance((stop - self.position) / blocks_per_epoch)
+        self.monitor.advance((stop - self.position) / chunks_per_epoch)
         self.position = stop
         if new:
             self._rows += new
@@ -80,7 +80,7 @@ class Recorder:
 
     def save(self, progress: Progress) -> None:
         # After a KeyboardInterrupt, the rows can be ahead of the progress that is saved.
-        epochs = int(progress.position) / self.job.learner.plan.blocks_per_epoch
+        epochs = int(progress.position) / self.job.learner.plan.chunks_per_epoch
         rows = [row for row in self._rows if row["epoch"] <= epochs]
         saved = Checkpoint(progress, rows, time.monotonic() - self._began)
         checkpoint.write(self.folder / CHECKPOINT, saved, self.job.config)

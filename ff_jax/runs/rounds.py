@@ -13,7 +13,7 @@ from ff_jax.runs.job import Job
 from ff_jax.runs.monitor import Monitor
 from ff_jax.runs.recorder import Recorder
 from ff_jax.training import pace
-from ff_jax.training.loop import Progress
+from ff_jax.training.epoch import Progress
 
 # Models that are slow to write are saved less often, to keep saving below this share of the time.
 _SAVING_SHARE = 0.1
@@ -69,12 +69,12 @@ class _Round:
         self._interval = min(recorder.job.config.log.checkpoint_seconds for recorder in recorders)
         self._stacked = placement.stack([each.start(placement.batching) for each in recorders])
         self._next_save = time.monotonic() + self._interval
-        self._blocks_per_second = 0.0
+        self._chunks_per_second = 0.0
         monitor.skip(sum(recorder.epochs_done for recorder in recorders))
 
     def run(self, draw: bool) -> None:
         try:
-            while self._live and self._position < self._plan.blocks:
+            while self._live and self._position < self._plan.chunks:
                 if self._monitor.should_stop():
                     raise Interrupted
                 if time.monotonic() >= self._next_save:
@@ -96,9 +96,11 @@ class _Round:
 
     def _advance(self) -> None:
         position, began = self._position, time.monotonic()
-        stop = pace.next_stop(self._plan, position, self._blocks_per_second)
+        stop = pace.next_stop(self._plan, position, self._chunks_per_second)
+        # Runs that resumed further on rest until the others catch up with them.
+        stop = min([stop, *(r.position for r in self._live.values() if r.position > position)])
         stacked, reports = self._placement.advance(self._stacked, stop)
-        self._blocks_per_second = (stop - position) / max(time.monotonic() - began, 1e-6)
+        self._chunks_per_second = (stop - position) / max(time.monotonic() - began, 1e-6)
         for index, recorder in list(self._live.items()):
             rows, finite = unstack(reports, index)
             if broken := [kind for kind, is_finite in finite.items() if not is_finite]:

@@ -18,7 +18,7 @@ from ff_jax.training.step import Learner
 def check_checkpoint(path: Path, contents: dict[str, Any], learner: Learner) -> None:
     """Raises `ValueError` on a sign of damage."""
     saved, plan = contents["arrays"], learner.plan
-    epochs = int(saved["position"]) / plan.blocks_per_epoch
+    epochs = int(saved["position"]) / plan.chunks_per_epoch
     if not max((row["epoch"] for row in contents["rows"]), default=0) <= epochs <= plan.epochs:
         raise ValueError("its position does not fit its metrics")
     weights = _weights_after(path.with_name("model.npz"), epochs)

@@ -1,7 +1,4 @@
-"""The training loop: a pure function of one run, which can pause after any block.
-
-Where it pauses changes nothing, because every draw is a function of the seed and the position.
-"""
+"""The training loop: a pure function of one run, which trains and evaluates up to a position."""
 
 import functools
 from typing import Any, NamedTuple
@@ -11,25 +8,12 @@ import jax.numpy as jnp
 from jax import lax
 
 from ff_jax.data.dataset import Batch
-from ff_jax.randomness import Purpose, fold_in_each, stream
+from ff_jax.training.epoch import Progress, step_metrics, train_to
 from ff_jax.training.evaluation import evaluate, validated
 from ff_jax.training.plan import Groups
-from ff_jax.training.splitting import split
-from ff_jax.training.step import Metrics, TrainState, step
+from ff_jax.training.step import Metrics
 
 MAX_ROWS = 256
-UNSHUFFLED = -1
-
-
-class Progress(NamedTuple):
-    """All that a run needs to go on."""
-
-    state: TrainState
-    seed: Any
-    position: Any  # Blocks finished.
-    sums: Metrics  # Of the step's metrics, over the examples of the current epoch.
-    # The epoch's shuffle, or UNSHUFFLED. On large data, making it takes longer than a whole call.
-    order: Any
 
 
 class Report(NamedTuple):
@@ -47,7 +31,7 @@ def advance(
     def row(progress: Progress) -> tuple[Any, Metrics]:
         state = validated(progress.state, splits)
         return state.running, {
-            "epoch": progress.position // plan.blocks_per_epoch,
+            "epoch": progress.position // plan.chunks_per_epoch,
             **{name: progress.sums[name] / plan.examples for name in logged},
             **evaluate(state, splits),
         }
@@ -58,7 +42,7 @@ def advance(
         pause = jnp.minimum(due, stop)
         progress = lax.while_loop(
             lambda progress: progress.position < pause,
-            lambda progress: _train_in_epoch(progress, splits["train"], pause, groups),
+            lambda progress: train_to(progress, splits["train"], pause, groups),
             progress,
         )
         running, new = lax.cond(
@@ -79,82 +63,28 @@ def advance(
         "a weight": _all_finite((state.params, state.running, state.statistics)),
         "the optimiser state": _all_finite(state.optimizer_states),
     }
-    return progress._replace(state=state), Report(rows, finite)
+    return progress, Report(rows, finite)
 
 
-def step_metrics(state: TrainState, train: Batch, groups: Groups = None) -> list[str]:
-    """The names of the metrics that a step reports."""
-    size = state.learner.plan.batch_size
-    batch = Batch(*(jax.ShapeDtypeStruct((size, *a.shape[1:]), a.dtype) for a in train))
-    key = jax.eval_shape(_any_key)
-    return list(step.eval_shape(state, batch, key, groups=groups)[1])
+def advance_together(
+    stacked: Progress, splits: dict[str, Batch], stop: jax.Array, groups: Groups = None
+) -> tuple[Progress, Report]:
+    """`advance` under `vmap`, for the runs that are nearest before `stop`. The others rest.
 
+    They share one position. With one each, `vmap` would take both sides of every condition.
+    """
+    nearest = jnp.max(stacked.position, where=stacked.position < stop, initial=-1)
+    position = jnp.where(nearest < 0, stop, nearest)
 
-def _any_key() -> jax.Array:
-    return stream(0, Purpose.RULE)
+    def one(progress: Progress) -> tuple[Progress, Report]:
+        moved, report = advance(progress._replace(position=position), splits, stop, groups)
+        idle = Report(
+            jax.tree.map(jnp.zeros_like, report.rows), dict.fromkeys(report.finite, jnp.array(True))
+        )
+        choose = functools.partial(jnp.where, progress.position == position)
+        return jax.tree.map(choose, (moved, report), (progress, idle))
 
-
-def _train_in_epoch(progress: Progress, train: Batch, stop: jax.Array, groups: Groups) -> Progress:
-    """Trains to the end of the current epoch, or to `stop` if that comes first."""
-    plan = progress.state.learner.plan
-    blocks, steps = plan.blocks_per_epoch, plan.steps_per_block
-    epoch, first = progress.position // blocks, progress.position % blocks
-    last = jnp.minimum(stop - epoch * blocks, blocks)
-    if blocks == 1:
-        # Constants let XLA drop the loop, which tiny data sets feel.
-        first, last = jnp.int32(0), jnp.int32(1)
-    order = jnp.arange(plan.examples, dtype=jnp.int32)
-    if plan.steps_per_epoch > 1:
-        is_due = (first == 0) | (progress.order[0] == UNSHUFFLED)
-        shuffle = functools.partial(_shuffle, progress.seed, epoch, plan.examples)
-        order = lax.cond(is_due, shuffle, lambda: progress.order)
-    train_on = functools.partial(_take_steps, train, progress.seed, epoch, groups)
-
-    def train_block(block: Any, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
-        size = steps * plan.batch_size
-        indices = lax.dynamic_slice_in_dim(order, block * size, size)
-        return train_on(indices.reshape(steps, -1), block * steps, carry)
-
-    sums = {name: jnp.where(first == 0, 0, value) for name, value in progress.sums.items()}
-    carry = lax.fori_loop(first, last, train_block, (progress.state, sums))
-    if plan.leftover:
-        short_step = functools.partial(train_on, order[None, -plan.leftover :], plan.full_steps)
-        carry = lax.cond(last == blocks, short_step, lambda same: same, carry)
-    return Progress(carry[0], progress.seed, epoch * blocks + last, carry[1], order)
-
-
-def _shuffle(seed: jax.Array, epoch: jax.Array, examples: int) -> jax.Array:
-    # One stable sort of 32-bit draws: half the cost of `permutation`, and ties are rare.
-    draws = jax.random.bits(stream(seed, Purpose.ORDER, epoch), (examples,), jnp.uint32)
-    return jnp.argsort(draws).astype(jnp.int32)
-
-
-def _take_steps(
-    train: Batch,
-    seed: jax.Array,
-    epoch: jax.Array,
-    groups: Groups,
-    indices: jax.Array,
-    first_step: Any,
-    carry: tuple[TrainState, Metrics],
-) -> tuple[TrainState, Metrics]:
-    """Takes a step on each row of `indices` [steps, batch]."""
-    state, sums = carry
-    steps, batch_size = indices.shape
-    rows = Batch(train.inputs.reshape(len(train.inputs), -1), train.targets)  # Quicker to gather.
-    numbers = split(indices.ravel())
-    inputs, targets = rows.take(numbers % len(train.inputs))
-    inputs = inputs.reshape(-1, *train.inputs.shape[1:])
-    image_keys = fold_in_each(stream(seed, Purpose.AUGMENT, epoch), numbers)
-    examples = Batch(state.learner.augment(inputs, image_keys), targets)
-    batches = jax.tree.map(lambda array: array.reshape(*indices.shape, *array.shape[1:]), examples)
-    keys = fold_in_each(stream(seed, Purpose.RULE, epoch), first_step + jnp.arange(steps))
-    state, metrics = lax.scan(
-        lambda state, drawn: step(state, *drawn, groups=groups),
-        state,
-        (split(batches, axis=1), keys),
-    )
-    return state, sums | {name: sums[name] + batch_size * metrics[name].sum() for name in metrics}
+    return jax.vmap(one)(stacked)
 
 
 def _all_finite(tree: Any) -> jax.Array:

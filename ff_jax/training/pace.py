@@ -9,10 +9,10 @@ _CALL_SECONDS = 1.5
 _ROW_SECONDS = 0.1
 
 
-def next_stop(plan: Plan, position: int, blocks_per_second: float) -> int:
-    rows = min(int(blocks_per_second * _ROW_SECONDS / plan.blocks_per_row), MAX_ROWS)
+def next_stop(plan: Plan, position: int, chunks_per_second: float) -> int:
+    rows = min(int(chunks_per_second * _ROW_SECONDS / plan.chunks_per_row), MAX_ROWS)
     return min(
-        position + max(int(blocks_per_second * _CALL_SECONDS), 1),
-        plan.next_row(position) + max(rows - 1, 0) * plan.blocks_per_row,
-        plan.stage_at(position).end * plan.blocks_per_epoch,
+        position + max(int(chunks_per_second * _CALL_SECONDS), 1),
+        plan.next_row(position) + max(rows - 1, 0) * plan.chunks_per_row,
+        plan.stage_at(position).end * plan.chunks_per_epoch,
     )

@@ -1,4 +1,4 @@
-"""How a run is divided into stages, epochs, blocks and steps."""
+"""How a run is divided into stages, epochs, chunks and steps."""
 
 import dataclasses
 import fnmatch
@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 
 from ff_jax.config.schema import Config
 
-# Checkpoints count blocks, so a change to this number needs a new format version.
-_BLOCK_EXAMPLES = 1024
+# Checkpoints count chunks, so a change to this number needs a new format version.
+_CHUNK_EXAMPLES = 1024
 
 
 # Names of groups, in which `*` matches anything. None means all of them.
@@ -28,9 +28,9 @@ class Stage(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """A block is a few steps whose examples are fetched and augmented together.
+    """A chunk is a few steps whose examples are fetched and augmented together.
 
-    A run can pause after any block. Its position is the number of blocks that it has finished.
+    A run can pause after any chunk. Its position is the number of chunks that it has finished.
     """
 
     examples: int  # In an epoch, which passes over the training set `passes` times.
@@ -57,7 +57,7 @@ class Plan:
 
     @property
     def leftover(self) -> int:
-        """The size of the short batch that ends each epoch, as part of its last block."""
+        """The size of the short batch that ends each epoch, as part of its last chunk."""
         return self.examples % self.batch_size
 
     @property
@@ -65,29 +65,29 @@ class Plan:
         return self.full_steps + bool(self.leftover)
 
     @functools.cached_property
-    def steps_per_block(self) -> int:
-        most = max(_BLOCK_EXAMPLES // self.batch_size, 1)
+    def steps_per_chunk(self) -> int:
+        most = max(_CHUNK_EXAMPLES // self.batch_size, 1)
         return next(steps for steps in range(most, 0, -1) if self.full_steps % steps == 0)
 
     @property
-    def blocks_per_epoch(self) -> int:
-        return self.full_steps // self.steps_per_block
+    def chunks_per_epoch(self) -> int:
+        return self.full_steps // self.steps_per_chunk
 
     @property
-    def blocks_per_row(self) -> int:
-        return min(self.log_every, self.epochs) * self.blocks_per_epoch
+    def chunks_per_row(self) -> int:
+        return min(self.log_every, self.epochs) * self.chunks_per_epoch
 
     @property
-    def blocks(self) -> int:
-        return self.epochs * self.blocks_per_epoch
+    def chunks(self) -> int:
+        return self.epochs * self.chunks_per_epoch
 
     def stage_at(self, position: int) -> Stage:
-        return next(stage for stage in self.stages if position < stage.end * self.blocks_per_epoch)
+        return next(stage for stage in self.stages if position < stage.end * self.chunks_per_epoch)
 
     def next_row(self, position: Any) -> Any:
         """The first position after this one at which a metrics row is due, or the run's end."""
-        wait = self.blocks_per_row - position % self.blocks_per_row
-        return position + wait - (position + wait > self.blocks) * (position + wait - self.blocks)
+        wait = self.chunks_per_row - position % self.chunks_per_row
+        return position + wait - (position + wait > self.chunks) * (position + wait - self.chunks)
 
     def epochs_of(self, group: str) -> int:
         """For how many epochs a group trains."""

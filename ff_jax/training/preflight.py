@@ -1,27 +1,20 @@
-"""Refuses a run that cannot work, from shapes alone, before anything is allocated or compiled."""
+"""Refuses a run that cannot work, from shapes alone, before anything is allocated."""
 
 import fnmatch
-import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
-import psutil
 
 from ff_jax.config.schema import Config
 from ff_jax.data.dataset import Dataset
 from ff_jax.errors import InputError
-from ff_jax.nets.architectures import ConvNet
+from ff_jax.kernels import switch
 from ff_jax.part import walk
 from ff_jax.rules.parts.labels import FirstPixels
-from ff_jax.training.evaluation import EVALUATION_BATCH
+from ff_jax.training import memory
 from ff_jax.training.step import Learner, TrainState, initial_state
-
-# The last good state, the next one, the loop's own, the gradients, and a checkpoint being packed.
-_STATE_COPIES = 5
-# Before and after the activation, with gradients, for a positive and a negative.
-_ACTIVITY_COPIES = 8
 
 
 class Footprint(NamedTuple):
@@ -46,7 +39,8 @@ def check(learner: Learner, dataset: Dataset, shares: int = 1) -> Footprint:
     state = state_shapes(learner)
     _check_groups(learner, list(state.params))
     parameters = sum(leaf.size for leaf in jax.tree.leaves(state.params))
-    return Footprint(parameters, _runs_that_fit(learner, state, dataset, shares))
+    is_for_here = switch.platform.value is None
+    return Footprint(parameters, memory.runs_that_fit(state, dataset, shares) if is_for_here else 1)
 
 
 def notes(config: Config, learner: Learner) -> Iterator[str]:
@@ -55,6 +49,8 @@ def notes(config: Config, learner: Learner) -> Iterator[str]:
     if config.augment.is_on and not learner.augment.is_on:
         why = f"the images are under {config.augment.min_side} pixels a side (augment.min_side)"
         yield f"Augmentation is off: {why if task.has_images else 'the inputs are not images'}."
+    elif config.augment.warp and not learner.augment.warp:
+        yield "Warps are off, as they suit only handwriting (augment.warp.mnist_only)."
     if plan.passes > 1:
         yield (
             f"The data is small, so each epoch passes over it {plan.passes} times "
@@ -72,11 +68,6 @@ def state_shapes(learner: Learner) -> TrainState:
     return shapes._replace(learner=learner)
 
 
-def device_bytes() -> int:
-    statistics = jax.local_devices()[0].memory_stats()  # None on a CPU.
-    return int(statistics["bytes_limit"] if statistics else psutil.virtual_memory().total)
-
-
 def _check_groups(learner: Learner, groups: list[str]) -> None:
     staged = [name for stage in learner.plan.stages for name in stage.groups or ()]
     unknown = {
@@ -91,35 +82,3 @@ def _check_groups(learner: Learner, groups: list[str]) -> None:
             )
     if idle := [name for name in groups if not learner.plan.epochs_of(name)]:
         raise InputError(f"stages never trains {', '.join(idle)}. Add each group to a stage.")
-
-
-def _runs_that_fit(learner: Learner, state: TrainState, dataset: Dataset, shares: int) -> int:
-    labels = dataset.task.outputs if True else 1
-    evaluated = 2 * labels * min(EVALUATION_BATCH, dataset.sizes["test"])
-    rows = math.ceil(max(_ACTIVITY_COPIES * learner.plan.batch_size, evaluated) / shares)
-    weights = _STATE_COPIES * _bytes((state.params, state.running, state.optimizer_states))
-    units = [block.units for block in learner.net.blocks.values()]
-    per_run = weights + 4 * rows * (learner.net.sizes[0] + sum(units))
-    data = _bytes(dataset.splits)
-    limit = device_bytes()
-    if data > limit:
-        raise InputError(
-            f"data.source holds {_size(data)}, but the device has {_size(limit)}. "
-            "Use fewer or smaller examples."
-        )
-    if per_run + data > limit:
-        sized_by = "channels" if isinstance(learner.net.model, ConvNet) else "widths"
-        raise InputError(
-            f"A model of {sum(units):,} hidden units with batch_size={learner.plan.batch_size} "
-            f"needs about {_size(per_run)} and the data {_size(data)}, but the device has "
-            f"{_size(limit)}. Lower model.{sized_by} or batch_size."
-        )
-    return int((limit - data) // per_run)
-
-
-def _bytes(tree: Any) -> int:
-    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
-
-
-def _size(count: int) -> str:
-    return f"{count / 2**30:,.1f} GiB" if count >= 2**30 else f"{count >> 20} MiB"

@@ -24,6 +24,7 @@ from ff_jax.training.plan import Groups, Plan, includes
 
 Metrics = dict[str, jax.Array]
 
+UPDATE_SCOPE = "update"  # Marks the step in a compiled program.
 # JAX's own "bfloat16" means TF32 on a GPU, so `kernels` does that rounding.
 _MATMUL_PRECISIONS = {"float32": "highest", "tensorfloat32": "high", "bfloat16": "default"}
 
@@ -115,11 +116,12 @@ def step(
     weight = len(batch[0]) if learner.reduction == "sum" else 1
     params, optimizer_states = dict(state.params), dict(state.optimizer_states)
     for name in (name for name in learning if name in found.by_group):
-        gradient = jax.tree.map(lambda each: weight * each, found.by_group[name])
-        update, optimizer_states[name] = learner.transformation(name).update(
-            gradient, optimizer_states[name], params[name]
-        )
-        params[name] = optax.apply_updates(params[name], update)
+        with jax.named_scope(UPDATE_SCOPE):
+            gradient = jax.tree.map(lambda each: weight * each, found.by_group[name])
+            update, optimizer_states[name] = learner.transformation(name).update(
+                gradient, optimizer_states[name], params[name]
+            )
+            params[name] = optax.apply_updates(params[name], update)
 
     frozen, running = state.params.keys() - set(learning), found.running
     if isinstance(running, dict):  # What is filed under a group's name rests when the group does.

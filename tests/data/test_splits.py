@@ -76,5 +76,5 @@ def test_an_unlabelled_test_part_is_left_for_prediction(inner):
     for dataset in (load(source="set"), load(source="set.npz")):
         assert dataset.sizes == {"train": 48, "test": 12}
         assert "test part, which has no labels" in dataset.description[2]
-    with pytest.raises(ff_jax.InputError, match="no labels. Use None, and give it to predict"):
+    with pytest.raises(ff_jax.InputError, match=r"no labels. Use None, and give it to predict"):
         load((X, Y), test_source="set.npz")

@@ -20,7 +20,7 @@ from helpers import (
 
 import ff_jax
 from ff_jax.config.resolve import preset_names
-from ff_jax.training import loop
+from ff_jax.training import epoch, loop
 
 
 @pytest.mark.parametrize("devices", [2, 4])
@@ -48,8 +48,8 @@ def test_a_sweep_on_several_devices_takes_over_checkpoints_and_agrees_with_one(s
 def exported_epoch(config, platform):
     dataset = ff_jax.load_dataset(config, arrays(train=233))
     state = ff_jax.init_state(config, dataset)
-    sums = dict.fromkeys(loop.step_metrics(state, dataset.train), np.float32(0))
-    progress = loop.Progress(state, 0, 0, sums, np.zeros(state.learner.plan.examples, np.int32))
+    sums = dict.fromkeys(epoch.step_metrics(state, dataset.train), np.float32(0))
+    progress = epoch.Progress(state, 0, 0, sums, np.zeros(state.learner.plan.examples, np.int32))
     leaves, structure = jax.tree.flatten((progress, dataset.splits, 1))
     two_runs = functools.partial(jax.tree.map, lambda leaf: jax.numpy.stack([leaf, leaf]))
 
