@@ -83,4 +83,6 @@ class SGD(Optimizer):
 
 
 def _matrices(params: Any) -> Any:
-    return jax.tree.map(lambda array: array.ndim > 1, params)
+    """Attention's biases have an axis for the heads, so the shape alone does not tell."""
+    bias = (jax.tree_util.DictKey("bias"),)
+    return jax.tree.map_with_path(lambda path, array: array.ndim > 1 and path[-1:] != bias, params)

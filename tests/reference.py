@@ -155,3 +155,41 @@ def recurrent_states(params, x, codes, iterations):
             layers.append((chain[i], chain[i + 2], fresh, 0.3 * states[i] + 0.7 * fresh))
         states = [layer[-1] for layer in layers]
         yield dict(zip(names, layers, strict=True))
+
+
+def softplus(z):
+    return np.logaddexp(0, z)
+
+
+def _halves(z):
+    return np.split(z, 2, axis=-1)
+
+
+# The activations of `jax.nn`, from their papers' formulas. Those above keep their own constants.
+MORE_ACTIVATIONS = {
+    "celu": lambda z: np.where(z > 0, z, np.expm1(z)),
+    "gelu": lambda z: z / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (z + 0.044715 * z**3))),
+    "glu": lambda z: _halves(z)[0] * sigmoid(_halves(z)[1]),
+    "hard_sigmoid": lambda z: np.clip(z / 6 + 0.5, 0, 1),
+    "hard_silu": lambda z: z * np.clip(z / 6 + 0.5, 0, 1),
+    "hard_swish": lambda z: z * np.clip(z / 6 + 0.5, 0, 1),
+    "hard_tanh": lambda z: np.clip(z, -1, 1),
+    "log_sigmoid": lambda z: -softplus(-z),
+    "log_softmax": lambda z: np.log(softmax(z)),
+    "mish": lambda z: z * np.tanh(softplus(z)),
+    "relu6": lambda z: np.clip(z, 0, 6),
+    "selu": lambda z: 1.0507009873554805 * np.where(z > 0, z, 1.6732632423543772 * np.expm1(z)),
+    "silu": lambda z: z * sigmoid(z),
+    "soft_sign": lambda z: z / (1 + np.abs(z)),
+    "softmax": softmax,
+    "softplus": softplus,
+    "sparse_plus": lambda z: np.where(z > 1, z, np.maximum(z + 1, 0) ** 2 / 4),
+    "sparse_sigmoid": lambda z: np.clip((z + 1) / 2, 0, 1),
+    "squareplus": lambda z: (z + np.sqrt(z**2 + 4)) / 2,
+    "standardize": lambda z: standardize(z, -1, 1e-5),
+    "swish": lambda z: z * sigmoid(z),
+}
+
+
+def standardize(z, axes, epsilon):
+    return (z - z.mean(axes, keepdims=True)) / np.sqrt(z.var(axes, keepdims=True) + epsilon)

@@ -1,6 +1,7 @@
 """Convolutional nets in float64, by plain loops and SciPy. It imports nothing of ours."""
 
 import numpy as np
+import pytest
 from scipy import signal, special
 
 POOLINGS = {
@@ -15,13 +16,17 @@ def layer(weights, x):
     kernel = weights["kernel"]
     if kernel.ndim == 2:
         return np.tanh(x.reshape(len(x), 1, 1, -1) @ kernel + weights["bias"])
-    margin = len(kernel) // 2
+    return np.tanh(convolution(weights, x, len(kernel) // 2))
+
+
+def convolution(weights, x, margin, stride=1):
+    kernel = weights["kernel"]
     padded = np.pad(x, [(0, 0), (margin, margin), (margin, margin), (0, 0)])
     maps = [
         signal.correlate(padded, kernel[None, ..., channel], "valid", "direct")
         for channel in range(kernel.shape[3])
     ]
-    return np.tanh(np.concatenate(maps, axis=3) + weights["bias"])
+    return np.concatenate(maps, axis=3)[:, ::stride, ::stride] + weights.get("bias", 0)
 
 
 def pool(h, rows, columns, how):
@@ -66,3 +71,14 @@ def slope(loss, array, direction):
         losses.append(loss())
     array[...] = start
     return (losses[0] - losses[1]) / 2e-6
+
+
+def assert_slopes(loss, weights, gradients):
+    random = np.random.default_rng(0)
+    for name, gradient in gradients.items():
+        if isinstance(gradient, dict):
+            assert_slopes(loss, weights[name], gradient)
+            continue
+        for direction in random.normal(size=(3, *gradient.shape)):
+            expected = slope(loss, weights[name], direction)
+            assert np.sum(gradient * direction) == pytest.approx(expected, rel=1e-3, abs=2e-6)

@@ -45,6 +45,8 @@ class Architecture(Part, abstract=True):
             layer = Layer(
                 name, input_shape=shape, normalization=how, has_shortcut=has_shortcut, **fields
             )
+            if has_shortcut:
+                layer.shortcut()  # Refuses one that cannot fit, before any training.
             layers[name], shape = layer, layer.pooled_shape
         return layers
 

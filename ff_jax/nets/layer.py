@@ -47,14 +47,13 @@ class Layer:
         return self.activate(self.linear(x))
 
     def linear(self, x: jax.Array) -> jax.Array:
-        """The pre-activations, for inputs that are flat or in their own shape."""
-        is_flat = x.shape[-1] == math.prod(self.input_shape)
-        batch = x.shape[: -1 if is_flat else -len(self.input_shape)]
+        """The pre-activations, for flat inputs or a batch of images."""
+        batch = x.shape[:1] if x.ndim == 4 and x.shape[1:] == self.input_shape else x.shape[:-1]
         x = x.reshape(-1, *self.input_shape)
         own = {name: self.weights[name] for name in self._signature.weight_names}
         variables = {"params": own, **self.statistics}
         if self.key is None:
-            z = calling.predict(self.module, variables, x, self._signature.always_draws)
+            z = calling.predict(self.module, variables, x)
         else:
             z, statistics = calling.train(self.module, variables, x, self.key)
             self.statistics.update(jax.lax.stop_gradient(statistics))
@@ -92,8 +91,20 @@ class Layer:
             pooled = root(window_mean(maps**2, self._window))
         return pooled.reshape(*h.shape[:-1], -1)
 
+    def shortcut(self) -> tuple[Grid, Window]:
+        """The input's layout, and the window that averages it down to the output's."""
+        height, width, _ = self.shape
+        grid = _grid((math.prod(self.input_shape),) if height == width == 1 else self.input_shape)
+        rows, columns = math.ceil(grid[0] / height), math.ceil(grid[1] / width)
+        if (math.ceil(grid[0] / rows), math.ceil(grid[1] / columns)) != (height, width):
+            raise InputError(
+                f"model.shortcuts cannot fit {self.name}'s input of shape {self.input_shape} to "
+                f"its output of shape {self.output_shape}. Keep the size, or divide it by a stride."
+            )
+        return grid, (rows, columns)
+
     def init(self, key: jax.Array) -> tuple[dict[str, Any], calling.Statistics]:
-        return calling.init(self.module, key, self.input_shape)
+        return calling.init(self.module, key, jnp.zeros((1, *self.input_shape)))
 
     def using(self, weights: Any) -> "Layer":
         return dataclasses.replace(self, weights=weights)
@@ -140,18 +151,9 @@ class Layer:
         if x is None:
             raise InputError("model.shortcuts needs the layer's input. Call layer.pass_on(h, x).")
         x = jnp.broadcast_to(x, (*h.shape[:-1], x.shape[-1]))
-        height, width, channels = self.shape
-        below = _as_maps(
-            x, (1, 1, x.shape[-1]) if height == width == 1 else _grid(self.input_shape)
-        )
-        if below.shape[1:3] != (height, width):
-            window = math.ceil(below.shape[1] / height), math.ceil(below.shape[2] / width)
-            below = window_mean(below, window)
-        if below.shape[1:3] != (height, width):
-            raise InputError(
-                f"model.shortcuts cannot fit {self.name}'s input of shape {self.input_shape} to "
-                f"its output of shape {self.output_shape}. Keep the size, or divide it by a stride."
-            )
+        grid, window = self.shortcut()
+        below, channels = _as_maps(x, grid), self.shape[2]
+        below = below if window == (1, 1) else window_mean(below, window)
         repeated = jnp.concatenate([below] * math.ceil(channels / below.shape[3]), axis=3)
         maps = normalize(_as_maps(h, self.shape), self.normalization, (1, 2, 3))
         return (maps + repeated[..., :channels]).reshape(h.shape)

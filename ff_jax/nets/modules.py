@@ -73,6 +73,8 @@ class Conv(_Affine):
                 "dense layers"
             )
         size, margin = self.kernel_size, self.kernel_size // 2 * (self.padding == "same")
+        if min(x.shape[1:3]) + 2 * margin < size:
+            raise InputError(f"A kernel of side {size} does not fit. Pool less, or pad by `same`")
         kernel, bias = self._weights(size, size, x.shape[3], self.features)
         z = jax.lax.conv_general_dilated(
             x,

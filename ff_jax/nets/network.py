@@ -21,9 +21,16 @@ Params = dict[str, Any]
 # Inputs, or a function that gives the first layer's pre-activations.
 Entry = jax.Array | Callable[[Layer], jax.Array]
 BlockSize = Count | Literal["all"]
+# `stop_gradient` for local learning, or `uncut`.
+Cut = Callable[[Any], Any]
 
 # The net's draws count down from the top, which leaves the low numbers to the rule.
 _DROPOUT, _MODULES = 2**31 - 1, 2**30
+
+
+def uncut[T](value: T) -> T:
+    """For prediction, whose derivatives must be those of the whole net."""
+    return value
 
 
 class Activity(NamedTuple):
@@ -53,7 +60,7 @@ class Network(Part):
         self,
         params: Params,
         x: Entry,
-        cut: Callable[[Any], Any] = lambda same: same,
+        cut: Cut = uncut,
         block_size: BlockSize = 1,
     ) -> dict[str, Activity]:
         """Runs each layer on what the one below passes on, through `cut` at the top of a block."""

@@ -9,7 +9,7 @@ import optax
 from jax.lax import stop_gradient
 
 from ff_jax.data.dataset import Batch
-from ff_jax.nets.network import Network, Params, add_weights
+from ff_jax.nets.network import Network, Params, add_weights, uncut
 from ff_jax.nets.normalization import Normalization
 from ff_jax.part import Fraction
 from ff_jax.rules.parts import scoring
@@ -48,7 +48,8 @@ class LocalScores(LayerwiseRule):
     ) -> tuple[dict[str, jax.Array], dict[str, jax.Array]]:
         """Each layer's logits and activities."""
         net = net.replace(channel_groups=self.head.channel_groups(net.task.outputs))
-        layers, logits = net.climb(params, inputs, stop_gradient, self.block_size), {}
+        cut = uncut if key is None else stop_gradient
+        layers, logits = net.climb(params, inputs, cut, self.block_size), {}
         for depth, (name, (layer, z, _, _)) in enumerate(layers.items(), 1):
             weights = params[name] | running.get(name, {})
             own_key = None if key is None else jax.random.fold_in(key, depth)

@@ -11,7 +11,7 @@ from msgspec import Meta
 from ff_jax.data.dataset import Batch
 from ff_jax.errors import InputError
 from ff_jax.nets.layer import Layer
-from ff_jax.nets.network import Network, Params, add_weights
+from ff_jax.nets.network import Cut, Network, Params, add_weights, uncut
 from ff_jax.nets.normalization import normalize
 from ff_jax.part import Fraction
 from ff_jax.rules.parts import scoring
@@ -45,19 +45,18 @@ class Recurrent(LayerwiseRule):
     ) -> Losses:
         scores = functools.partial(self.guess, net, params, running, batch.inputs)
         pair = self.negatives.stacked(net.task, batch, scores, key)
+        histories = self._settle(net, params, *pair, self.trained_iterations, stop_gradient)
         return Losses(
             {
                 name: jnp.stack([self.contrast(*self.goodness(h)) for h in history]).mean()
-                for name, history in self._settle(
-                    net, params, *pair, self.trained_iterations
-                ).items()
+                for name, history in histories.items()
             }
         )
 
     def predict(self, net: Network, params: Params, running: Any, inputs: jax.Array) -> Prediction:
         def settle(codes: jax.Array) -> dict[str, list[jax.Array]]:
             flat = inputs.reshape(1, len(inputs), -1)
-            return self._settle(net, params, flat, codes, self.scored_iterations)
+            return self._settle(net, params, flat, codes, self.scored_iterations, uncut)
 
         classes = net.task.outputs
         goodness = {
@@ -75,12 +74,13 @@ class Recurrent(LayerwiseRule):
         inputs: jax.Array,
         codes: jax.Array,
         kept: tuple[int, int],
+        cut: Cut,
     ) -> dict[str, list[jax.Array]]:
         """Each layer's state [k, batch, units] at the kept iterations.
 
         inputs [k or 1, batch, features], codes [k, batch or 1, classes]
         """
-        first_pass = net.climb(params, normalize(inputs), stop_gradient)
+        first_pass = net.climb(params, normalize(inputs), cut)
         layers, (from_input, *_), states, signals = zip(*first_pass.values(), strict=True)
         tops = [top.using(params[name]["top_down"]) for name, top in self._top_down(net).items()]
         from_label, history = tops[-1].linear(normalize(codes)), []
@@ -88,10 +88,10 @@ class Recurrent(LayerwiseRule):
             upward = [from_input, *map(Layer.linear, layers[1:], signals)]
             downward = [*map(Layer.linear, tops, signals[1:]), from_label]
             states = tuple(
-                self.damping * stop_gradient(old) + (1 - self.damping) * layer.activate(up + down)
+                self.damping * cut(old) + (1 - self.damping) * layer.activate(up + down)
                 for old, layer, up, down in zip(states, layers, upward, downward, strict=True)
             )
-            signals = tuple(map(Layer.pass_on, layers, stop_gradient(states), (None, *signals)))
+            signals = tuple(map(Layer.pass_on, layers, cut(states), (None, *signals)))
             history.append(states)
         # Until the label's effect reaches a layer, its state is the same for all k.
         shape = (len(codes), inputs.shape[1])

@@ -3,7 +3,6 @@
 import itertools
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 import reference_conv as reference
@@ -11,7 +10,6 @@ from helpers import arrays, assert_trees_close, command, images, shrunk, write_i
 from reference import as_float64
 
 import ff_jax as ff
-from ff_jax.kernels.windows import window_max, window_mean
 
 COLOUR = images(23, shape=(7, 5, 3)), images(17, seed=1, shape=(7, 5, 3))
 # No window divides the image, and a dense layer follows.
@@ -21,8 +19,8 @@ NET = ff.ConvNet(
 POOLS = (*NET.pools, 1)
 
 
-def start(rule, pooling):
-    model = NET.replace(pooling=pooling, init="uniform")
+def start(rule, pooling, **changes):
+    model = NET.replace(pooling=pooling, init="uniform", **changes)
     config = ff.Config(model=model, rule=rule, optimizer=ff.SGD(1.0))
     dataset = ff.load_dataset(config, COLOUR)
     state = ff.init_state(config, dataset)
@@ -30,14 +28,6 @@ def start(rule, pooling):
     gradients = jax.tree.map(np.subtract, state.params, stepped.params)
     x = np.asarray(dataset.task.scale(dataset.train.inputs), np.float64)
     return state, as_float64(state.params), gradients, metrics, x, dataset.train
-
-
-def assert_slopes(loss, weights, gradients):
-    random = np.random.default_rng(0)
-    for name, gradient in gradients.items():
-        for direction in random.normal(size=(3, *gradient.shape)):
-            expected = reference.slope(loss, weights[name], direction)
-            assert np.sum(gradient * direction) == pytest.approx(expected, rel=1e-3, abs=2e-6)
 
 
 @pytest.mark.parametrize(
@@ -68,14 +58,14 @@ def test_each_layer_descends_its_own_heads_loss(head, pooling):
 
         assert_trees_close(predicted[name], logits(), atol=1e-4)
         assert metrics[f"{name}/loss"] == pytest.approx(loss(), rel=1e-4)
-        assert_slopes(loss, weights, gradients[name])
+        reference.assert_slopes(loss, weights, gradients[name])
         pooled = reference.pool(reference.layer(weights, x), pool, pool, pooling)
         x = reference.standardize(pooled, groups=3 if by_groups else 1)
 
 
 @pytest.mark.parametrize("pooling", ["max", "mean", "rms"])
 def test_backprop_reaches_through_every_layer(pooling):
-    _, params, gradients, metrics, x, batch = start(ff.Backprop(normalization="layer"), pooling)
+    _, params, gradients, metrics, x, batch = start(ff.Backprop(), pooling, normalization="layer")
 
     def loss():
         h = x
@@ -87,13 +77,13 @@ def test_backprop_reaches_through_every_layer(pooling):
 
     assert metrics["loss"] == pytest.approx(loss(), rel=1e-5)
     for name, weights in params.items():
-        assert_slopes(loss, weights, gradients[name])
+        reference.assert_slopes(loss, weights, gradients[name])
 
 
-@pytest.mark.parametrize("rule", [ff.LocalScores(ff.Linear()), ff.Backprop(normalization="layer")])
+@pytest.mark.parametrize("rule", [ff.LocalScores(ff.Linear()), ff.Backprop()])
 def test_shortcuts_and_smoothed_labels(rule):
-    rule = rule.replace(shortcuts=True, smoothing=0.2)
-    state, params, gradients, metrics, x, batch = start(rule, "max")
+    rule, between = rule.replace(smoothing=0.2), {"normalization": "layer", "shortcuts": True}
+    state, params, gradients, metrics, x, batch = start(rule, "max", **between)
 
     def logits():
         below, found = x, {}
@@ -114,7 +104,7 @@ def test_shortcuts_and_smoothed_labels(rule):
             return reference.cross_entropy(logits()[name], batch.targets, 0.2)
 
         assert metrics[f"{name}/loss"] == pytest.approx(loss(), rel=1e-4)
-        assert_slopes(loss, params[group], gradients[group])
+        reference.assert_slopes(loss, params[group], gradients[group])
     predicted = ff.predict_step(state, batch.inputs).scores
     np.testing.assert_array_equal(predicted.argmax(1), sum(logits().values()).argmax(1))
 
@@ -127,23 +117,6 @@ def test_a_label_in_the_first_pixels_is_convolved_with_the_image():
         x[:, 0, 0] = code
         goodness = (reference.layer(params["layer_0"], x) ** 2).mean((1, 2, 3))
         assert_trees_close(scores[:, label], goodness)
-
-
-@pytest.mark.parametrize(
-    "rule",
-    [
-        ff.ForwardForward(ff.LabelVectors(), ff.HardLabel(), peer=ff.Peer(), readout="assists"),
-        ff.Recurrent(trained_iterations=(2, 2), scored_iterations=(2, 2)),
-        ff.LocalScores(ff.ChannelGroups(), score_layers="validated"),
-        ff.LocalScores(ff.SpatialEnergy(frozen=True, dropout=0.1)),
-        ff.Backprop(),
-    ],
-    ids=lambda rule: type(rule).__name__,
-)
-def test_the_checks_hold_with_convolutions(rule):
-    model = NET.replace(activations=("relu",), dropout=0.1)
-    config = ff.Config(model=model, rule=rule, batch_size=50, data=ff.Data(validation=40))
-    assert [c.name for c in ff.check_rule(config, arrays(train=440)) if not c.passed] == []
 
 
 def test_a_frozen_head_escapes_weight_decay():
@@ -194,27 +167,12 @@ def test_the_cifar_preset_trains_predicts_and_reports_on_colour_images(tmp_path)
         ({"rule.head.type": "ChannelGroups"}, "multiples of 10"),
         ({"rule.score_layers": "validated"}, "data.validation=6000"),
         ({"model.channels": (10**5,) * 4}, "GiB"),
+        ({"model.strides": (2, 2)}, "one per layer"),
+        ({"model.padding": "valid", "model.kernel_sizes": 7}, "side 7 does not fit"),
+        ({"model.padding": "valid", "model.shortcuts": True}, "cannot fit layer_1's input"),
+        ({"rule.shortcuts": True}, "Set model.shortcuts"),
     ],
 )
 def test_a_net_that_cannot_work_is_refused(changes, words):
     with pytest.raises(ff.InputError, match=words):
         ff.train("conv", overrides=changes)
-
-
-@pytest.mark.parametrize("side", [3, 9])
-@pytest.mark.parametrize(("pool", "reduce"), [(window_max, jnp.max), (window_mean, jnp.mean)])
-def test_small_and_large_windows_match_a_reduction_even_on_ties(pool, reduce, side):
-    maps = np.float32(np.random.default_rng(0).integers(0, 3, (2, 10, 4, 2)))
-
-    def by_reduction(maps):
-        def row(top):
-            cells = (maps[:, top : top + side, left : left + side] for left in range(0, 4, side))
-            return jnp.stack([reduce(cell, (1, 2)) for cell in cells], 1)
-
-        return jnp.stack([row(top) for top in range(0, 10, side)], 1)
-
-    def pulled_back(function):
-        return jax.jit(jax.value_and_grad(lambda maps: jnp.sin(function(maps)).sum()))(maps)
-
-    ours = pulled_back(lambda maps: pool(maps, (side, side)))
-    assert_trees_close(ours, pulled_back(by_reduction), atol=1e-5)

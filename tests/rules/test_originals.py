@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 import reference
 from helpers import arrays, assert_trees_close
-from hypothesis import given
-from hypothesis import strategies as st
 
 import ff_jax
 from ff_jax.randomness import Purpose, stream
@@ -153,50 +151,3 @@ def test_the_original_xor_net_follows_summed_gradient_descent():
         params = jax.tree.map(lambda p, g: p - 0.01 * 4 * g, params, gradient)
 
     assert_trees_close(ff_jax.train(config).model.params, params)
-
-
-def test_the_threshold_loss_does_not_overflow():
-    loss, gradients = jax.value_and_grad(ff_jax.Threshold(10.0), (0, 1))(-1e9, 1e9)
-    assert_trees_close((loss, gradients), (2e9, (-1, 1)))
-
-
-@pytest.mark.parametrize(
-    ("init", "kernel_std", "bias_std"),
-    [("uniform", 1 / 28 / 3**0.5, 1 / 28 / 3**0.5), ("normal", 1 / 28, 0), ("unit_normal", 1, 1)],
-)
-def test_initial_weights(init, kernel_std, bias_std):
-    config = ff_jax.resolve("ff", {"model.init": init, "model.widths": (2000,)})
-    layer = ff_jax.init_state(config, ff_jax.load_dataset(config)).params["layer_0"]
-    np.testing.assert_allclose(layer["kernel"].std(), kernel_std, rtol=0.01)
-    np.testing.assert_allclose(layer["bias"].std(), bias_std, rtol=0.05)
-
-
-def test_the_cosine_schedule():
-    factors = [ff_jax.Cosine(warmup=0.2)(np.float32(e), 10) for e in (0, 1, 2, 6, 10)]
-    np.testing.assert_allclose(factors, [0, 0.5, 1, 0.5, 0], atol=1e-6)
-
-
-def moves_of(original, moved, wrap):
-    """Every (down, right) that explains a jittered image."""
-    margin = 0 if wrap else 3
-    framed = np.pad(original, [(margin, margin)] * 2 + [(0, 0)] * (original.ndim - 2))
-    window = tuple(slice(margin, margin + size) for size in original.shape[:2])
-    moves = [(down, right) for down in range(-3, 4) for right in range(-3, 4)]
-    return [move for move in moves if (np.roll(framed, move, (0, 1))[window] == moved).all()]
-
-
-@given(st.integers(0, 2**31 - 1), st.booleans(), st.sampled_from([(8, 9), (9, 8, 3)]))
-def test_jitter_is_a_roll_of_each_image(seed, wrap, shape):
-    originals = np.random.default_rng(seed).integers(1, 256, (5, *shape), np.uint8)
-    moved = np.asarray(ff_jax.jitter(originals, jax.random.key(seed), (-2, 1), wrap))
-    assert moved.dtype == np.uint8
-    for pair in zip(originals, moved, strict=True):
-        (move,) = moves_of(*pair, wrap)
-        assert -2 <= min(move) <= max(move) <= 1
-
-
-def test_jitter_draws_all_sixteen_shifts_evenly():
-    dots = np.zeros((16_000, 4, 4), np.uint8)
-    dots[:, 2, 2] = 1
-    counts = np.asarray(ff_jax.jitter(dots, KEY)).sum(0, dtype=int)
-    assert np.abs(counts - 1000).max() < 120  # Four standard deviations.

@@ -15,6 +15,7 @@ from ff_jax.nets.normalization import root
 from ff_jax.part import Count, Fraction, Part, Positive, overrides
 from ff_jax.randomness import dropout
 from ff_jax.rules.parts.goodness import Goodness, MeanSquare, PowerSum
+from ff_jax.rules.parts.labels import LabelVectors, label_vectors
 
 
 class Head(Part, abstract=True):
@@ -46,11 +47,11 @@ class AllLabels(Head):
 
     goodness: Goodness = MeanSquare()
     sharpness: Positive = 8.0
-    gain: Positive = 3.2
-    initial_std: Positive = 0.3
+    gain: Positive = LabelVectors.gain
+    initial_std: Positive = LabelVectors.initial_std
 
     def init(self, classes: int, layer: Layer, key: jax.Array) -> dict[str, jax.Array]:
-        return {"labels": self.initial_std * jax.random.normal(key, (classes, layer.units))}
+        return label_vectors(classes, layer.units, self.initial_std, key)
 
     def __call__(
         self, classes: int, layer: Layer, weights: Any, z: jax.Array, key: jax.Array | None

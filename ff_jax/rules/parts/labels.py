@@ -59,9 +59,13 @@ class LabelVectors(LabelInput):
     normalize: bool = False
 
     def init(self, task: Task, width: int, key: jax.Array) -> dict[str, jax.Array]:
-        return {"labels": self.initial_std * jax.random.normal(key, (task.outputs, width))}
+        return label_vectors(task.outputs, width, self.initial_std, key)
 
     def __call__(self, task: Task, layer: Layer, inputs: jax.Array, codes: jax.Array) -> jax.Array:
         z = layer.linear(normalize(inputs) if self.normalize else inputs)
         # A product, not a gather, whose gradient a GPU would add up in any order.
         return z + self.gain * codes @ layer.weights["labels"]
+
+
+def label_vectors(classes: int, units: int, std: float, key: jax.Array) -> dict[str, jax.Array]:
+    return {"labels": std * jax.random.normal(key, (classes, units))}
