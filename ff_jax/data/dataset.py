@@ -65,6 +65,14 @@ class Task(Part):
         shaped = jnp.asarray(inputs, jnp.float32).reshape(len(inputs), *self.input_shape)
         return (shaped - self.mean) * (1 / self.std)
 
+    def errors(self, scores: Any, targets: Any) -> Any:
+        """For each example, in NumPy or JAX: 100 for a wrong class, or the mean squared error."""
+        xp = scores.__array_namespace__()
+        if self.classes is None:
+            return xp.mean((scores - targets) ** 2, axis=1)
+        # Without the NaN, scores that overflowed would pass as a vote for the first class.
+        return xp.where(xp.isfinite(scores).all(1), 100.0 * (scores.argmax(1) != targets), xp.nan)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Dataset:

@@ -49,8 +49,8 @@ def suspicions(encoder: Encoder, train: Examples, targets: np.ndarray) -> Iterat
         names = train.features or range(table.shape[1])
         if counters := [names[i] for i in likely if _count_up(table[:, i])]:
             yield (
-                f"Column {listed(counters)} counts up. If it only numbers the rows, leave it out: "
-                "in sorted data it gives the label away."
+                f"Column {listed(counters)} counts up. If it only numbers the rows, leave it out "
+                "(data.ignore_columns): in sorted data it gives the label away."
             )
 
 

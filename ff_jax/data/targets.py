@@ -1,5 +1,6 @@
 """Decides whether targets are classes or real values, and numbers the classes."""
 
+import collections
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ def find_classes(train: Examples, data: Data) -> Classes | None:
             f"{origin} has no images of the class {listed(train.empty_classes)}. "
             "Add some, or remove the folder."
         )
+    if train.files and data.targets is None:
+        _refuse_parts_as_classes(train.files, origin)
     distinct, counts = np.unique(class_names(array, origin), return_counts=True)
     names = distinct.tolist()
     _check_class_count(names, len(array), origin, data)
@@ -110,12 +113,28 @@ def _look_real(array: np.ndarray) -> bool:
 
 def _may_be_amounts(train: Examples, numbers: list[int], counts: np.ndarray) -> bool:
     """Many classes are numbered from 0 or 1. In a table they are also even, or called classes."""
-    if train.has_classes or len(numbers) <= _FEW_CLASSES:
+    if train.has_classes or len(numbers) <= _FEW_CLASSES // 2:
         return False
-    is_numbering = numbers[0] in (0, 1) and len(numbers) >= 0.9 * numbers[-1]
     name = (train.label_columns or ["label"])[0].lower()
     is_named_so = train.headless_width or re.search("label|class|categor", name)
+    if len(numbers) <= _FEW_CLASSES:
+        return numbers[0] > 1 and not is_named_so
+    is_numbering = numbers[0] in (0, 1) and len(numbers) >= 0.9 * numbers[-1]
     return not (is_numbering and (is_named_so or counts.max() <= 2 * counts.min()))
+
+
+def _refuse_parts_as_classes(files: Sequence[str], origin: str) -> None:
+    """Folders such as fold1 and fold2, which hold the same sub-folders, may be parts."""
+    inside: dict[str, list[str]] = collections.defaultdict(list)
+    for outer, *inner in sorted({tuple(name.split("/")[:-1][:2]) for name in files}):
+        inside[outer] += inner
+    for outer, inner in inside.items():
+        if len(inner) > 1 and ("train" in inner or list(inside.values()).count(inner) > 1):
+            raise InputError(
+                f"{origin}/{outer} holds {listed(inner, 4)}, so it may be no class. Name the "
+                "folders that hold the classes in data.source and data.test_source or, if "
+                f"{listed(inside, 4)} are the classes, set data.targets=classes."
+            )
 
 
 def _check_class_count(names: list[str], examples: int, origin: str, data: Data) -> None:

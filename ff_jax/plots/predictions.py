@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, PowerNorm
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from ff_jax.data.dataset import Batch, Task
@@ -133,27 +133,14 @@ def decision_surface(score: Callable[[np.ndarray], np.ndarray], test: Batch, tas
     figure, (axes,) = panels(1, width=5.2, height=4)
     axes.grid(False)
     if task.classes:
-        colors = [COLORS[i % len(COLORS)] for i in range(task.outputs)]
-        for i, (name, color) in enumerate(
-            zip(task.classes[:_MOST_NAMED_CLASSES], colors, strict=False)
-        ):
+        dots: dict[str, Any] = {"s": 70 if len(test.inputs) < 20 else 18, "ec": "white", "lw": 0.5}
+        for i, name in enumerate(task.classes[:_MOST_NAMED_CLASSES]):
+            color = COLORS[i % len(COLORS)]
             lead = scores[..., i] - np.delete(scores, i, axis=-1).max(-1)
             if lead.max() > 0:
-                axes.contourf(
-                    xs, ys, lead, (0, lead.max()), cmap=ListedColormap([color]), alpha=0.25
-                )
-            points = test.inputs[test.targets == i][:500]
-            size = 70 if len(test.inputs) < 20 else 18
-            axes.scatter(
-                points[:, 0],
-                points[:, 1],
-                s=size,
-                color=color,
-                edgecolor="white",
-                lw=0.5,
-                zorder=2,
-                label=plain(name, 20),
-            )
+                axes.contourf(xs, ys, lead, (0, lead.max()), colors=[color], alpha=0.25)
+            x, y = test.inputs[test.targets == i][:500].T
+            axes.scatter(x, y, color=color, zorder=2, label=plain(name, 20), **dots)
         figure.legend(loc="outside right upper", title="Class", frameon=False)
     else:
         figure.colorbar(axes.contourf(xs, ys, scores[..., 0], 20), label="Prediction")

@@ -8,7 +8,7 @@ import numpy as np
 from ff_jax.data import targets
 from ff_jax.files import spreadsheet_text
 from ff_jax.predict.reading import Inputs
-from ff_jax.runs.model import Model, errors
+from ff_jax.runs.model import Model
 
 _ROWS_AT_ONCE = 2000
 
@@ -32,7 +32,7 @@ def write_predictions(model: Model, given: Inputs, file: TextIO) -> str:
         if given.targets is not None and classes:
             columns["label"] = map(spreadsheet_text, given.targets[rows].tolist())
         if expected is not None:
-            total += errors(scores, expected[rows]).sum()
+            total += model.task.errors(scores, expected[rows]).sum(dtype=float)
         columns |= zip(_score_columns(model), scores.T.astype(str), strict=True)
         if start == 0:
             writer.writerow(columns)

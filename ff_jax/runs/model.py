@@ -63,7 +63,7 @@ class Model:
             warnings.warn(
                 f"{unknown} label(s) are new to the model, and count as errors.", stacklevel=2
             )
-        return float(errors(scores, expected).mean())
+        return float(self.task.errors(scores, expected).mean(dtype=float))
 
     def activities(self, inputs: ArrayLike) -> dict[str, np.ndarray]:
         """[n, units] for each hidden layer. A convolution's are in row, column, channel order."""
@@ -83,13 +83,6 @@ class Model:
             padded = np.pad(batch, [(0, EVALUATION_BATCH - len(batch)), (0, 0)])
             pieces.append(compiled(self._state, padded))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(inputs)], *pieces)
-
-
-def errors(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """For each example: 100 for a wrong class index, or the mean squared error of real targets."""
-    if targets.ndim == 1:
-        return np.where(scores.argmax(1) == targets, 0.0, 100.0)
-    return np.asarray(np.square(scores - targets, dtype=np.float64).mean(1))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

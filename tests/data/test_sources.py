@@ -240,7 +240,7 @@ def test_a_bad_npz_is_named(contents, message):
 
 def test_data_too_large_for_the_device_is_refused_with_the_sizes(monkeypatch):
     monkeypatch.setattr("ff_jax.training.memory.device_bytes", lambda: 2**25)
-    with pytest.raises(ff_jax.InputError, match=r"data.source holds 52 MiB.*32 MiB"):
+    with pytest.raises(ff_jax.InputError, match=r"data.source holds 53 MiB.*32 MiB"):
         ff_jax.train("ff")
 
 

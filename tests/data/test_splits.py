@@ -78,3 +78,12 @@ def test_an_unlabelled_test_part_is_left_for_prediction(inner):
         assert "test part, which has no labels" in dataset.description[2]
     with pytest.raises(ff_jax.InputError, match=r"no labels. Use None, and give it to predict"):
         load((X, Y), test_source="set.npz")
+
+
+@pytest.mark.parametrize("folders", [("fold1", "fold2"), ("data/train", "data/test", "docs")])
+def test_folders_that_may_be_parts_are_classes_only_on_request(folders):
+    for i, folder in enumerate(folders):
+        write_images(f"set/{folder}", X + i, Y)
+    with pytest.raises(ff_jax.InputError, match=r"may be no class.*data\.test_source"):
+        load(source="set")
+    assert load(source="set", targets="classes").task.outputs == 2

@@ -37,6 +37,9 @@ def every_input(dataset):
         ("n", COUNT[::-1], 1),
         ("Zeile", COUNT + 1001, 0),
         ("image", COUNT + 1001, 2),
+        ("passenger", COUNT * 3 // 2, 0),
+        ("rownames", COUNT * 10, 0),
+        ("CUSTOMERID", COUNT * 3 + 100, 0),
     ],
 )
 def test_a_column_that_only_identifies_rows_is_no_feature(name, values, place):
@@ -115,11 +118,30 @@ def test_close_large_values_stay_distinct(start, step):
 
 
 @pytest.mark.parametrize(
+    ("form", "step"),
+    [("%Y-%m-%d", 86_400), ("%Y-%m-%d %H:%M:%S", 1), ("%Y-%m-%dT%H:%M:%S.%f+02:00", 0.5)],
+)
+def test_dates_and_times_are_seconds(form, step):
+    times = pd.Timestamp("2023-11-14") + pd.to_timedelta(step * (COUNT % 60), "s")
+    frame = pd.DataFrame(ROWS, columns=HEADER)
+    for dataset in (
+        load(with_column("when", times.strftime(form), 3)),
+        ff_jax.load_dataset(ff_jax.Config(), frame.assign(when=times)),
+        ff_jax.load_dataset(ff_jax.Config(), frame.assign(when=times.tz_localize("UTC"))),
+    ):
+        assert np.diff(np.unique(every_input(dataset)[:, 3])).tolist() == [step] * 59
+    with pytest.raises(ff_jax.InputError, match=r"column when, is not all dates.*2023-02-30"):
+        load(with_column("when", [*times.strftime("%Y-%m-%d")[1:], "2023-02-30"]))
+
+
+@pytest.mark.parametrize(
     ("name", "labels", "classes"),
     [
         ("target", 18 + np.arange(600) % 72, None),
         ("target", np.arange(600) ** 0.5 // 1, None),
         ("label", 5 * (np.arange(600) % 30), None),
+        ("target", 18 + np.arange(600) % 15, None),
+        ("class", 18 + np.arange(600) % 15, 15),
         ("target", np.arange(600) % 26, 26),
         ("label", np.arange(600) ** 0.5 // 1, 25),
     ],
@@ -231,7 +253,7 @@ def test_the_description_says_what_the_data_was_taken_to_be():
     assert load([["A title"], *with_column("", COUNT)], validation=20).description == (
         "Data: 100 train, 20 validation, 30 test examples, each 3 feature(s): length, width, mass.",
         "Label: column label, 3 classes: iris, lily, rose.",
-        "Skipped: line 1 of table.csv, above the data.",
+        "Skipped: line 1 of table.csv, above the data; column 0, which has no name.",
     )
 
 

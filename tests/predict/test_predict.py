@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import arrays, command, flowers, write_images, write_table
+from helpers import arrays, command, finish, flowers, start, write_images, write_table
 from PIL import Image
 
 import ff_jax
@@ -45,6 +45,18 @@ def test_the_command_needs_only_the_model_file_and_gives_the_runs_error(unbroken
     Path("out.csv").write_text("my,own\ndata,here\n")
     assert "holds no predictions" in command(*arguments, module="predict", status=2)
     assert Path("out.csv").read_text() == "my,own\ndata,here\n"
+
+
+@pytest.mark.slow
+def test_two_commands_with_one_output_leave_one_whole_table(unbroken):
+    counts = 30_000, 30_001
+    for count in counts:
+        np.savez(f"{count}.npz", x=np.resize(PIXELS, (count, 7, 5)))
+    arguments = f"--model={unbroken.workdir}", "--output=out.csv"
+    for process in [start(*arguments, f"--input={n}.npz", module="predict") for n in counts]:
+        finish(process)
+    rows = np.loadtxt("out.csv", delimiter=",", skiprows=1)[:, 0].tolist()
+    assert rows in [list(range(1, count + 1)) for count in counts]
 
 
 def test_every_form_of_input_gives_the_same_predictions(unbroken):

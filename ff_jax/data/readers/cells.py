@@ -21,6 +21,7 @@ _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 # A number in a dress that is not read, such as $1,200 or 15%, is no category either.
 _LIKE_A_NUMBER = r"^[-+(\x{2212}]?\p{Sc}?\s?-?[\d.,][\d.,'\x{2019}\pZ]*[%)\p{Sc}]?$"
 _MANY_NUMBERS = r"^\[?\s*([-+.\deE]+[\s,;]+){3,}[-+.\deE]+\s*\]?$"
+_ISO_TIME = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?$"
 _MOST_CATEGORIES, _MOST_AMONG_NUMBERS = 256, 20
 
 Values = tuple[str, ...] | None
@@ -105,7 +106,7 @@ class Cells:
         if _matches(self.columns[index], _LIKE_A_NUMBER).all():
             return False
         text = _without_words_for_numbers(self._text(index)).drop_null()
-        distinct, numeric = text.unique(), f"{_NUMBER}|{_LIKE_A_NUMBER}"
+        distinct, numeric = text.unique(), f"{_NUMBER}|{_LIKE_A_NUMBER}|{_ISO_TIME}"
         if _matches(distinct, numeric).sum() * 2 < len(distinct):
             return True
         # Such as the doors of a car: 2, 3, 4 and 5more.
@@ -123,7 +124,12 @@ class Cells:
     def _numbers(self, index: int) -> np.ndarray:
         """With NaN for gaps."""
         column = self.columns[index]
-        if pa.types.is_string(column.type):
+        if (
+            pa.types.is_string(column.type)
+            and _matches(self._text(index).drop_null()[:1], _ISO_TIME).any()
+        ):
+            column = self._seconds(index)
+        elif pa.types.is_string(column.type):
             text = _without_words_for_numbers(self._text(index))
             self._check_thousands(index, text)
             if self._has_decimal_commas(text):
@@ -142,6 +148,21 @@ class Cells:
                 "thousands, or name the column in data.ignore_columns or data.label_column",
             )
         return values
+
+    def _seconds(self, index: int) -> pa.ChunkedArray:
+        """Dates and times as seconds since 1970."""
+        text = _without_words_for_numbers(self._text(index))
+        zone = "UTC" if _matches(text, r":\d\d[\d.]*[-+Z]").any() else None
+        try:
+            # Nanoseconds would not reach before 1678.
+            text = pc.replace_substring_regex(text, r"(\.\d{6})\d+", r"\1")
+            ticks = text.cast(pa.timestamp("us", zone)).cast(pa.int64())
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"{self.header.origin}, column {self.header.names[index]}, is not all dates "
+                f"({error!s:.100}). Write each as 2020-01-31, with or without 23:59:00."
+            ) from None
+        return pc.divide(ticks.cast(pa.float64(), safe=False), 1e6)
 
     def _has_decimal_commas(self, text: pa.ChunkedArray) -> bool:
         """Not if a point appears too, or if every comma could as well be marking thousands."""
@@ -172,7 +193,7 @@ class Cells:
         def has(index: int, mark: str) -> bool:
             column = self.columns[index]
             if pa.types.is_string(column.type):
-                return bool(_matches(column, rf"\d[{mark}]\d").any())
+                return bool(_matches(column, rf"^[^:]*\d[{mark}]\d").any())
             return mark == "." and bool((column.to_numpy() % 1 > 0).any())
 
         with_commas = [i for i in columns if has(i, ",")]

@@ -15,7 +15,8 @@ from ff_jax.errors import InputError
 USUAL_LABELS = ("label", "class", "target", "y")
 _ID_NAME = (
     r"(.* )?(id|uuid|guid|no|nr)|#|index|idx|key|number|level 0|unnamed: \d+|"
-    r"(row|record|sample|serial|case|instance|obs|observation|patient|user) ?(id|index|num|number)?"
+    r"(row|rec|record|sample|serial|case|instance|obs|observation|patient|user|customer|seq)"
+    r" ?(id|index|idx|no|num|number|names?)?"
 )
 _TIME_NAME = r"time|date|\b(year|month|week|day|hour|minute|second|sec|age)s?\b"
 _FEWEST_ROWS = 10  # In fewer, any feature may happen to count up.
@@ -104,15 +105,17 @@ def identifies_rows(name: str, values: np.ndarray, is_text: bool) -> bool:
     if re.fullmatch(r"Unnamed: \d+(\.\d+)?", name):  # What pandas calls a column with no name.
         return True
     values = values[~np.isnan(values)]
-    count, least, greatest = len(values), float(values.min()), float(values.max())
-    is_run = not is_text and count >= _FEWEST_ROWS and greatest - least == count - 1
-    if not (is_run or _is_id_name(name)) or (values % 1 != 0).any():
+    if (values % 1 != 0).any():
         return False
-    distinct = len(np.unique(values))
+    count, least, span = len(values), float(values.min()), float(np.ptp(values.astype(float)))
     if _is_id_name(name):  # A plain id is one even if whole rows are repeated.
+        distinct = len(np.unique(values))
         return distinct > 0.9 * count or (key(name) in ("id", "index") and distinct >= _FEWEST_ROWS)
-    is_time = re.search(_TIME_NAME, _words(name)) or least >= 10**9
-    return distinct == count and not is_time
+    if is_text or count < _FEWEST_ROWS or least >= 10**9 or re.search(_TIME_NAME, _words(name)):
+        return False
+    if span == count - 1:  # Perhaps shuffled.
+        return len(np.unique(values)) == count
+    return span < 2 * count and bool((values[1:] > values[:-1]).all())  # Some rows were dropped.
 
 
 def _is_id_name(name: str) -> bool:

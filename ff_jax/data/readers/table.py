@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from ff_jax.data.encoder import Encoder
-from ff_jax.data.examples import Examples, check_size, is_narrow
+from ff_jax.data.examples import Examples, check_size, is_narrow, listed
 from ff_jax.data.readers import columns
 from ff_jax.data.readers.cells import GAPS, THOUSANDS, Cells, least_unmarked
 from ff_jax.data.readers.table_layout import Layout, find_layout
@@ -53,10 +53,12 @@ def read(path: Path, data: Data, like: Encoder | None = None) -> Examples:
         bool(like and like.is_version_1),
     )
     examples = cells.examples(features, labels, data, like)
+    nameless = [i for i, name in enumerate(header.names) if not name and any(layout.head_of(i))]
+    skipped = [f"column {listed(nameless)}, which has no name"] * bool(nameless)
     return dataclasses.replace(
         examples,
         headless_width=None if layout.names else layout.width,
-        skipped=(*layout.skipped, *examples.skipped),
+        skipped=(*layout.skipped, *skipped, *examples.skipped),
     )
 
 
