@@ -89,7 +89,8 @@ class Cells:
             raise InputError(
                 f"{self.header.origin} has free text in column {listed(free)}, such as "
                 f"{next(iter(free.values()))[:40]!r}: too many different values to be categories. "
-                f'Turn it into numbers, or add it to data.ignore_columns="{tuple(free)!r:.200}".'
+                "Write it as numbers, or as dates like 2020-01-31, or add it to "
+                f'data.ignore_columns="{tuple(free)!r:.200}".'
             )
 
     def _text(self, index: int) -> pa.ChunkedArray:
@@ -144,8 +145,8 @@ class Cells:
             raise self._error(
                 row,
                 index,
-                f"holds {cell[:40]!r}, not a finite number. Write it with no unit or mark between "
-                "thousands, or name the column in data.ignore_columns or data.label_column",
+                f"holds {cell[:40]!r}, not a finite number. Write it as -1234.5 or 2020-01-31, "
+                "with no unit, or name the column in data.ignore_columns or data.label_column",
             )
         return values
 
