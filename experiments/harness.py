@@ -23,19 +23,14 @@ ROOT = Path(__file__).parent.parent
 # Figures by the name of their cell or line.
 Results = dict[str, Any]
 
-_USAGE = """
---workdir=DIR  Where the runs go; by default under runs/. The same command resumes.
---quick        A tiny version that checks the code, and leaves the results and the docs alone.
---shard=I/N    Trains every Nth run from run I.
-"""
-
 
 class Experiment:
     def __init__(self, name: str, usage: str | None) -> None:
-        self.name, self._usage = name, f"{usage}{_USAGE}"
+        self.name, self._usage = name, usage
         self.flags = command.training_flags()
-        flags.DEFINE_bool("quick", False, "A tiny version.", flag_values=self.flags)
-        flags.DEFINE_string("shard", "0/1", "Which runs to train.", flag_values=self.flags)
+        about = "A tiny version that checks the code, and leaves the results and the docs alone."
+        flags.DEFINE_bool("quick", False, about, self.flags)
+        flags.DEFINE_string("shard", "0/1", "I/N: Trains every Nth run from run I.", self.flags)
         self.console = SweepConsole()
 
     @property
@@ -45,7 +40,6 @@ class Experiment:
     def train(
         self, configs: Iterable[ff_jax.Config], at_once: int | None = None, part: str = ""
     ) -> list[ff_jax.Run]:
-        ff_jax.use_all_cores()
         shard = command.parse_shard(self.flags.shard)
         return ff_jax.train_many(
             configs, self.workdir / part, shard=shard, at_once=at_once, monitor=self.console
@@ -63,7 +57,7 @@ class Experiment:
             console.note(draw(results) if self.flags.quick else self._publish(results, draw))
             return 0
 
-        command.run_training(body, self.flags, self._usage, self.console)
+        command.run_training(body, self.flags, self._usage, self.console, ff_jax.use_all_cores)
 
     def _publish(self, new: Results, draw: Callable[[Results], str]) -> str:
         path = ROOT / "experiments" / "results" / f"{self.name}.json"

@@ -1,45 +1,48 @@
 """Trains one model.
 
 python -m ff_jax.main --config=configs/ff.py [--workdir=DIR] [--config.FIELD=VALUE ...]
-
---config=NAME         A preset, a .py file or a run's config.json. FILE.py:ARG passes an argument.
---config.FIELD=VALUE  Changes a field, such as --config.epochs=5, --config.seed=1,
-                      --config.model.widths='(500,)' or --config.optimizer.learning_rate=1e-3.
---workdir=DIR         The run folder; by default a new one under runs/. The same command resumes.
---print_config        Lists every field and its value, and trains nothing.
---check               Checks the config's rule for common faults, and keeps no run.
---verify=DIR          Reruns a finished run in a scratch folder, and says whether it agrees.
---import=MODULE       Loads a module or .py file that defines parts of your own.
---devices=N           Splits each batch over N devices of this host. On a CPU, N are made.
---coordinator=HOST:PORT --processes=N --process_id=I [--bind=HOST:PORT]
-                      Trains with N processes. Process 0 listens at that address, and writes.
 """
 
+import functools
 from pathlib import Path
 
+import jax
 from absl import flags
 
 import ff_jax
 from ff_jax.cli import command
 from ff_jax.cli.console import Console
+from ff_jax.cli.truth_table import truth_table
 from ff_jax.config import sections
 from ff_jax.config.resolve import Overrides
 from ff_jax.devices import hosts
 from ff_jax.devices.batching import use_cpu_devices
+from ff_jax.devices.cards import CARDS
 from ff_jax.runs.folder import RunFolder
+from ff_jax.runs.preview import preview
 from ff_jax.runs.verification import environment_changes
 from ff_jax.training.metrics import describe
 
 FLAGS = command.training_flags()
-flags.DEFINE_string("config", None, "What to train.", flag_values=FLAGS)
-flags.DEFINE_string("verify", None, "A run to reproduce.", flag_values=FLAGS)
-flags.DEFINE_bool("check", False, "Check the rule.", flag_values=FLAGS)
-flags.DEFINE_bool("print_config", False, "List the fields.", flag_values=FLAGS)
-flags.DEFINE_integer("devices", 1, "Per host.", lower_bound=1, upper_bound=256, flag_values=FLAGS)
-flags.DEFINE_string("coordinator", None, "Process 0's address.", flag_values=FLAGS)
-flags.DEFINE_string("bind", None, "Where process 0 listens.", flag_values=FLAGS)
-flags.DEFINE_integer("processes", None, "How many.", lower_bound=1, flag_values=FLAGS)
-flags.DEFINE_integer("process_id", None, "Which this is.", flag_values=FLAGS)
+_text = functools.partial(flags.DEFINE_string, default=None, flag_values=FLAGS)
+_switch = functools.partial(flags.DEFINE_bool, default=False, flag_values=FLAGS)
+_number = functools.partial(flags.DEFINE_integer, flag_values=FLAGS)
+_text("config", help="NAME: A preset, a .py file or a run's config.json. FILE.py:ARG passes ARG.")
+_switch("print_config", help="Lists every field and its value, and trains nothing.")
+_switch("check", help="Checks the config's rule for common faults, and keeps no run.")
+_text("verify", help="DIR: Reruns a finished run elsewhere, and says whether it agrees.")
+_text("compile_for", help=f"CARD: Says whether the run fits on a GPU: {', '.join(CARDS)}.")
+_number("devices", 1, "N: Splits each batch over N devices. On a CPU, N are made.", 1, 256)
+_text("coordinator", help="HOST:PORT: The address of process 0, in a run on several hosts.")
+_number("processes", None, "N: How many processes train the run.", 1)
+_number("process_id", None, "I: Which one this is. Process 0 listens, and writes.")
+_text("bind", help="HOST:PORT: Where process 0 listens, if not at the coordinator's address.")
+
+
+def choose_devices() -> None:
+    if FLAGS.compile_for:
+        jax.config.update("jax_platforms", "cpu")  # Takes no memory from a card that is in use.
+    use_cpu_devices(FLAGS.devices)
 
 
 def main(overrides: Overrides, console: Console) -> int:
@@ -56,7 +59,11 @@ def main(overrides: Overrides, console: Console) -> int:
         checks = ff_jax.check_rule(config)
         console.note("\n".join(f"{'ok    ' if ok else 'FAILED'} {name}" for name, ok in checks))
         return int(not all(check.passed for check in checks))
-    _claim_devices()
+    if FLAGS.compile_for:
+        compiled = preview(config, FLAGS.compile_for, FLAGS.devices)
+        console.note(str(compiled))
+        return int(not compiled.fits)
+    _join_hosts()
     origin = RunFolder(Path(FLAGS.config).parent)
     if FLAGS.config.endswith("config.json") and origin.holds_run:
         changes = "; ".join(environment_changes(origin)) or "nothing"
@@ -65,13 +72,12 @@ def main(overrides: Overrides, console: Console) -> int:
     if not hosts.is_leader():
         return 0
     if config.data.source == "xor" and config.data.targets != "real":
-        _show_truth_table(run, console)
+        console.note(truth_table(run))
     console.note(f"Result: {describe(run.result)}\nFolder: {run.workdir}")
     return 0
 
 
-def _claim_devices() -> None:
-    use_cpu_devices(FLAGS.devices)
+def _join_hosts() -> None:
     group = FLAGS.coordinator, FLAGS.processes, FLAGS.process_id
     if None not in group:
         ff_jax.join_hosts(*group, FLAGS.bind)
@@ -92,13 +98,5 @@ def _verify(overrides: Overrides, console: Console) -> int:
     return int(verdict.outcome == "different")
 
 
-def _show_truth_table(run: ff_jax.Run, console: Console) -> None:
-    inputs, targets = ff_jax.load_dataset(run.config).test
-    outputs, rounded = run.model.scores(inputs)[:, -1], run.model.predict(inputs)
-    for pair, target, output in zip(inputs, targets, outputs, strict=True):
-        console.note(f"{pair[0]:.0f} xor {pair[1]:.0f} = {target}: output {output:7.4f}")
-    console.note(f"Rounded predictions: {rounded.tolist()}")
-
-
 if __name__ == "__main__":
-    command.run_training(main, FLAGS, __doc__, Console())
+    command.run_training(main, FLAGS, __doc__, Console(), choose_devices)

@@ -64,7 +64,7 @@ def write_idx(folder, data, packed=False):
     return folder
 
 
-# On 2,103 examples an epoch has several blocks and a short last batch, and the width gets padded.
+# On 2,103 examples an epoch has several chunks and a short last batch.
 SMALL = {
     "epochs": 4,
     "model.widths": (37,),
@@ -107,7 +107,9 @@ def small_flags(source):
 
 
 def start(*arguments, module="main", env=None, **options):
-    paths = os.pathsep.join([str(ROOT), str(ROOT / "tests")])
+    paths = os.pathsep.join(
+        [str(ROOT), str(ROOT / "tests"), *filter(None, [os.getenv("PYTHONPATH")])]
+    )
     entry = ["-m", f"ff_jax.{module}"] if module else []
     return subprocess.Popen(
         [sys.executable, *entry, *map(str, arguments)],

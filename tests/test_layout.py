@@ -27,7 +27,9 @@ def test_imports_point_one_way():
             package, target, *_ = [*name.split("."), "__init__"]
             if package == "ff_jax":
                 assert LAYERS.index(target) <= LAYERS.index(layer), f"{path} imports {name}"
-            assert layer == "nets" or not name.startswith("flax.linen"), path
+            # A config holds modules, so it has to know one when it saves it.
+            assert layer in ("nets", "config") or not name.startswith("flax.linen"), path
+            assert not name.startswith("flax.nnx"), path
 
 
 def test_importing_starts_no_device_and_loads_nothing_heavy():

@@ -52,8 +52,12 @@ def run_training(
     own: flags.FlagValues,
     usage: str | None,
     console: Console,
+    choose_devices: Callable[[], None],
 ) -> NoReturn:
-    """The same for a command that takes `--config.FIELD` overrides and saves on a signal."""
+    """The same for a command that takes `--config.FIELD` overrides and saves on a signal.
+
+    Devices are chosen before a user's modules load, as those may start JAX by making an array.
+    """
 
     def train(_: Sequence[str], overrides: dict[str, Text]) -> int:
         try:
@@ -66,7 +70,7 @@ def run_training(
                 raise
             raise Error(f"{error}. Free some space. {_how_to_resume(own, console)}") from None
 
-    _run(train, own, usage, takes_paths=False)
+    _run(train, own, usage, takes_paths=False, first=choose_devices)
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -80,6 +84,7 @@ def _run(
     own: flags.FlagValues,
     usage: str | None,
     takes_paths: bool,
+    first: Callable[[], None] = lambda: None,
 ) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):  # Names from data must print in any locale.
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -90,6 +95,7 @@ def _run(
         paths, overrides = _parse(own)
         if paths and not takes_paths:
             raise InputError(f"Stray argument {paths[0]}. Write --flag=VALUE, quoting any spaces.")
+        first()
         for module in getattr(own, "import"):
             user_code.import_code(module)
         sys.exit(body(paths, overrides))

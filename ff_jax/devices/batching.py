@@ -1,7 +1,9 @@
 """Decides how runs share the devices."""
 
+import contextlib
 import math
 import os
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import jax
@@ -24,7 +26,21 @@ def use_cpu_devices(count: int) -> None:
     """Unless the user has told JAX how many CPU devices there are."""
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if not chosen and jax.config.values["jax_num_cpu_devices"] < 0:
-        jax.config.update("jax_num_cpu_devices", count)
+        with refusing_a_late_start("Making CPU devices"):
+            jax.config.update("jax_num_cpu_devices", count)
+
+
+@contextlib.contextmanager
+def refusing_a_late_start(action: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if " before " not in str(error):
+            raise
+        raise InputError(
+            f"{action} must come before the first JAX operation. If a module of yours makes an "
+            "array as it is imported, use NumPy there."
+        ) from None
 
 
 class Batching(NamedTuple):

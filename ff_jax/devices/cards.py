@@ -55,6 +55,12 @@ gpu_device_info {{
 """
 
 
+def named(name: str) -> Card:
+    if name.lower() not in CARDS:
+        raise InputError(f"{name} is no card that is described. Choose from {', '.join(CARDS)}.")
+    return CARDS[name.lower()]
+
+
 def has_compiler() -> bool:
     return any(importlib.util.find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))
 

@@ -15,9 +15,12 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from ff_jax.devices.batching import refusing_a_late_start
 from ff_jax.errors import Error, InputError, Interrupted
 
 _LISTENING, _FINISHED, _INTERRUPTED, _FAILED = 0, -1, -2, -3
+# The id that this process was given. On a TPU pod, JAX's own index follows the chips instead.
+_process_id: int | None = None
 
 
 class _EndedElsewhere(Error):
@@ -42,17 +45,20 @@ def join_hosts(coordinator: str, processes: int, process_id: int, bind: str | No
             raise InputError(f"{name}={address} is not HOST:PORT. Try, say, 127.0.0.1:7000.")
     if not 0 <= process_id < processes:
         raise InputError(f"process_id={process_id} is not from 0 to {processes - 1}. Count from 0.")
-    if process_id == 0:
-        _check_free(bind or coordinator)
     # That service would take over SIGTERM, on which a run has to be saved.
     jax.config.update("jax_enable_preemption_service", False)
-    jax.distributed.initialize(
-        coordinator,
-        processes,
-        process_id,
-        coordinator_bind_address=bind or coordinator,
-        cluster_detection_method="deactivate",  # Detection asks a cloud's metadata address.
-    )
+    if process_id == 0:
+        _check_free(bind or coordinator)
+    with refusing_a_late_start("Joining hosts"):
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            process_id,
+            coordinator_bind_address=bind or coordinator,
+            cluster_detection_method="deactivate",  # Detection asks a cloud's metadata address.
+        )
+    global _process_id
+    _process_id = process_id
 
 
 def _check_free(address: str) -> None:
@@ -69,7 +75,11 @@ def _check_free(address: str) -> None:
 
 
 def is_leader() -> bool:
-    return jax.process_index() == 0
+    return _own_id() == 0
+
+
+def _own_id() -> int:
+    return jax.process_index() if _process_id is None else _process_id
 
 
 @contextlib.contextmanager
@@ -104,10 +114,11 @@ def from_leader(tree: Any) -> Any:
     if jax.process_count() == 1:
         return tree
     announce()
-    return multihost_utils.broadcast_one_to_all(tree)
+    return multihost_utils.broadcast_one_to_all(tree, is_source=is_leader())
 
 
 def _gather(number: int) -> list[int]:
     if jax.process_count() == 1:
         return [number]
-    return list(map(int, multihost_utils.process_allgather(np.int32(number))))
+    pairs = multihost_utils.process_allgather(np.array([_own_id(), number], np.int32))
+    return [number for _, number in sorted(pairs.tolist())]

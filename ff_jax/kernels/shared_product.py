@@ -12,6 +12,9 @@ from ff_jax.kernels import switch
 
 Affine = tuple[jax.Array, jax.Array | float]  # A kernel and a bias.
 
+# Sharing costs an accelerator six launches, in which time it could multiply about this often.
+_LEAST_SAVING = 2**28
+
 
 def stacked(positives: jax.Array, negatives: jax.Array) -> jax.Array:
     """[2, ...], or [1, ...] to be broadcast if the two are one array."""
@@ -34,7 +37,7 @@ def overwritten(
     """
     features, classes = images.shape[-1], labels.shape[-1]
     is_label = jnp.arange(features) < classes
-    if affine is None or switch.plain.value:
+    if affine is None or not _pays(images, labels, affine[0]):
         x = jnp.where(is_label, jnp.pad(labels, [(0, 0), (0, 0), (0, features - classes)]), images)
         return linear(x * gain(jnp.mean(x**2, -1, keepdims=True)) if gain else x)
     (kernel, bias), rest = affine, jnp.where(is_label, 0, images)
@@ -43,3 +46,8 @@ def overwritten(
         return from_image + bias + from_label
     squares = (rest**2).sum(-1, keepdims=True) + (labels**2).sum(-1, keepdims=True)
     return (from_image + from_label) * gain(squares / features) + bias
+
+
+def _pays(images: jax.Array, labels: jax.Array, kernel: jax.Array) -> bool:
+    saving = (len(labels) - len(images)) * images.shape[1] * kernel.size
+    return not switch.plain.value and (switch.on_cpu() or saving >= _LEAST_SAVING)

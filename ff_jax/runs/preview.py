@@ -40,18 +40,21 @@ class Preview(NamedTuple):
 
 
 def preview(
-    config: ConfigLike, card: str, batching: Batching, data: Arrays | None = None
+    config: ConfigLike, card: str, devices: int = 1, runs: int = 1, data: Arrays | None = None
 ) -> Preview:
-    devices = cards.absent_devices(cards.CARDS[card], batching.devices)
+    """For one run whose batch is split over `devices` cards, or for `runs` side by side on one."""
+    batching = Batching(devices, method="split") if devices > 1 else Batching(1, runs, "vmap")
+    described = cards.named(card)
+    absent = cards.absent_devices(described, devices)
     with switch.platform("cuda"):
         (job,) = prepare([resolve(config)], data)
         progress = job.first_progress(shapes_only=True)
         compiled = [
-            placement.compiled_for(devices, batching, progress, job.dataset.splits, groups)
+            placement.compiled_for(absent, batching, progress, job.dataset.splits, groups)
             for groups in dict.fromkeys(stage.groups for stage in job.learner.plan.stages)
         ]
     needed = max(
         use.argument_size_in_bytes + use.output_size_in_bytes + use.temp_size_in_bytes
         for use in (each.memory_analysis() for each in compiled)
     )
-    return Preview(cards.CARDS[card], needed, [Program(each.as_text()) for each in compiled])
+    return Preview(described, needed, [Program(each.as_text()) for each in compiled])

@@ -42,7 +42,6 @@ def main(overrides: Overrides, console: Console) -> int:
     axes = grid.parse(FLAGS.vary)
     if both := axes.keys() & overrides.keys():
         raise InputError(f"{min(both)} is both varied and set by --config.{min(both)}. Drop one.")
-    use_all_cores()
     points = grid.expand(axes)
     configs = [
         resolve(base, {**overrides, **point})
@@ -67,4 +66,4 @@ def main(overrides: Overrides, console: Console) -> int:
 
 
 if __name__ == "__main__":
-    command.run_training(main, FLAGS, __doc__, SweepConsole())
+    command.run_training(main, FLAGS, __doc__, SweepConsole(), use_all_cores)

@@ -1,11 +1,9 @@
 """Several devices, other platforms, and the precision of products."""
 
-import functools
 import re
 from pathlib import Path
 
 import jax
-import numpy as np
 import pytest
 from helpers import (
     StopAfter,
@@ -20,9 +18,12 @@ from helpers import (
 
 import ff_jax
 from ff_jax.config.resolve import preset_names
-from ff_jax.training import epoch, loop
+from ff_jax.kernels import switch
+from ff_jax.runs.job import prepare
+from ff_jax.training import loop
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("devices", [2, 4])
 @pytest.mark.usefixtures("block_by_block")
 def test_a_sweep_on_several_devices_takes_over_checkpoints_and_agrees_with_one(source, devices):
@@ -45,42 +46,32 @@ def test_a_sweep_on_several_devices_takes_over_checkpoints_and_agrees_with_one(s
         assert_trees_close(ff_jax.load(folder).params, run.model.params, atol=1e-3)
 
 
-def exported_epoch(config, platform):
-    dataset = ff_jax.load_dataset(config, arrays(train=233))
-    state = ff_jax.init_state(config, dataset)
-    sums = dict.fromkeys(epoch.step_metrics(state, dataset.train), np.float32(0))
-    progress = epoch.Progress(state, 0, 0, sums, np.zeros(state.learner.plan.examples, np.int32))
-    leaves, structure = jax.tree.flatten((progress, dataset.splits, 1))
-    two_runs = functools.partial(jax.tree.map, lambda leaf: jax.numpy.stack([leaf, leaf]))
+def lowered_for_tpu(config):
+    with switch.platform("tpu"):
+        (job,) = prepare([config], arrays(train=233))
+        leaves, structure = jax.tree.flatten((job.first_progress(), job.dataset.splits, 1))
 
-    def epoch(*leaves):
-        progress, splits, stop = structure.unflatten(leaves)
-        both = jax.vmap(loop.advance, (0, None, None))(two_runs(progress), splits, stop)
-        return jax.tree.leaves(both)
+        def advance(*leaves):
+            return jax.tree.leaves(loop.advance(*structure.unflatten(leaves)))
 
-    return jax.export.export(jax.jit(epoch), platforms=[platform])(*leaves).mlir_module()
+        module = jax.export.export(jax.jit(advance), platforms=["tpu"])(*leaves).mlir_module()
+    products = re.findall(r"stablehlo\.(?:dot_general |convolution\().*", module)
+    assert products
+    return products
 
 
-def products(module):
-    found = re.findall(r"stablehlo\.(?:dot_general |convolution\().*", module)
-    assert found
-    return found
-
-
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", preset_names())
-def test_every_presets_epoch_lowers_with_true_float32_products(preset, platform):
-    module = exported_epoch(shrunk(preset), platform)
-    assert all(product.count("HIGHEST") == 2 for product in products(module))
+def test_every_preset_lowers_for_a_tpu_with_true_float32_products(preset):
+    assert all(product.count("HIGHEST") == 2 for product in lowered_for_tpu(shrunk(preset)))
 
 
 @pytest.mark.parametrize(
-    ("precision", "marker"),
-    [("tensorfloat32", "HIGH, HIGH"), ("bfloat16", "precision_type = bf16")],
+    ("precision", "marker"), [("tensorfloat32", "HIGH, HIGH"), ("bfloat16", "xbf16>) -> ")]
 )
-def test_lower_precision_reaches_every_product(precision, marker):
-    module = exported_epoch(ff_jax.resolve("ff", {"precision": precision}), "cuda")
-    assert all(marker in product for product in products(module))
+def test_lower_precision_reaches_every_product_on_a_tpu(precision, marker):
+    products = lowered_for_tpu(shrunk("ff", precision=precision))
+    assert all(marker in product for product in products)
 
 
 def test_bfloat16_trains_and_is_recorded(source, unbroken):
@@ -88,3 +79,43 @@ def test_bfloat16_trains_and_is_recorded(source, unbroken):
     assert read_json(run.workdir / "config.json")["precision"] == "bfloat16"
     assert run.result["loss"] == pytest.approx(unbroken.result["loss"], rel=0.1)
     assert run.result["weights_sha256"] != unbroken.result["weights_sha256"]
+
+
+def test_a_run_needs_no_cpu_backend(source):
+    """As under JAX_PLATFORMS=cuda, where asking for the CPU's devices is an error."""
+    script = """
+import jax, runpy
+def only_the_default(function):
+    def checked(*arguments, **options):
+        assert "cpu" not in (*arguments, *options.values())
+        return function(*arguments, **options)
+    return checked
+for name in ("devices", "local_devices", "device_count", "local_device_count"):
+    setattr(jax, name, only_the_default(getattr(jax, name)))
+runpy.run_module("ff_jax.main", run_name="__main__")
+"""
+    assert "Result: epoch 4" in command("-c", script, *small_flags(source), module=None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("module", "flags"), [("main", ["--devices=2"]), ("sweep", ["--vary=seed=0,1"])]
+)
+def test_a_module_may_make_an_array_as_it_is_imported(module, flags):
+    Path("eager.py").write_text("import jax.numpy as jnp\nONES = jnp.ones(3)\n")
+    shared = "--config=xor", "--config.epochs=3", "--import=eager.py", "--workdir=run"
+    command(*shared, *flags, module=module)
+    assert list(Path("run").rglob("result.json"))
+
+
+def test_devices_asked_for_too_late_are_refused():
+    script = """
+import jax, ff_jax
+jax.numpy.ones(3)
+for late in (ff_jax.use_all_cores, lambda: ff_jax.join_hosts("127.0.0.1:7000", 2, 1)):
+    try:
+        late()
+    except ff_jax.InputError as error:
+        print(error)
+"""
+    assert command("-c", script, module=None).count("before the first JAX operation") == 2

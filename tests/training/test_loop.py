@@ -147,3 +147,16 @@ def test_parts_with_the_same_fields_never_share_compiled_code():
 
     apply = jax.jit(lambda part: part.apply())
     assert [apply(make(factor)) for factor in range(40)] == list(range(40))
+
+
+@pytest.mark.usefixtures("block_by_block")
+def test_runs_that_resume_from_different_places_agree_under_vmap(monkeypatch):
+    configs, data = [spy_config(batch_size=10, seed=seed) for seed in range(2)], numbered(2503)
+    alone = ff_jax.train_many(configs, "alone", data=data, at_once=1)
+    with pytest.raises(ff_jax.Interrupted):
+        ff_jax.train_many(configs, "sweep", data=data, at_once=1, monitor=StopAfter(2))
+    monkeypatch.setattr(rounds, "side_by_side", lambda *_: Batching(1, 2, "vmap"))
+    monkeypatch.setattr("ff_jax.training.pace.next_stop", lambda plan, *_: plan.chunks)
+    for run, expected in zip(ff_jax.train_many(configs, "sweep", data=data), alone, strict=True):
+        jax.tree.map(np.testing.assert_array_equal, run.model.running, expected.model.running)
+        assert [row["epoch"] for row in run.metrics] == [1, 2]
