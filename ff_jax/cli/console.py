@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from ff_jax.runs.folder import RunFolder
 from ff_jax.runs.monitor import Monitor
-from ff_jax.training.metrics import Row, describe, describe_errors
+from ff_jax.training.metrics import Row, describe_epoch, describe_errors
 
 _BAR = "{percentage:3.0f}%|{bar}| epoch {n:.0f}/{total:.0f}, {remaining} left{postfix}"
 
@@ -49,7 +49,7 @@ class Console(Monitor):
 
     def rows(self, folder: RunFolder, rows: Sequence[Row]) -> None:
         if self._bar.disable:
-            self.note("\n".join(map(describe, rows)))
+            self.note("\n".join(map(describe_epoch, rows)))
         else:
             self._bar.set_postfix_str(f"loss {rows[-1]['loss']:.4g}, {describe_errors(rows[-1])}")
 

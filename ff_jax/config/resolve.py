@@ -1,5 +1,6 @@
 """From whatever a user calls a config, with overrides, to a checked `Config`."""
 
+import contextlib
 import json
 import os
 from collections.abc import Mapping
@@ -8,7 +9,8 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from ff_jax.config import groups, modules, sections, stored, user_code
+from ff_jax import files
+from ff_jax.config import groups, modules, sections, stored, user_code, values
 from ff_jax.config.schema import Config
 from ff_jax.config.sections import Tree
 from ff_jax.data.section import SOURCE_FIELDS
@@ -33,15 +35,14 @@ def preset_names() -> list[str]:
 def resolve(config: ConfigLike, overrides: Overrides | None = None) -> Config:
     """Reads a config, applies the overrides, and checks every field."""
     tree, overrides = read_tree(config), overrides or {}
-    before = sections.flatten(tree)
+    before = sections.to_tree(tree)  # A copy.
     # Setting a `type` resets its section, so outer sections and their types go first.
     for path in sorted(overrides, key=lambda path: path.removesuffix(".type").count(".")):
         _override(tree, path, overrides[path])
     resolved = sections.from_tree(tree)
-    after = sections.flatten(sections.to_tree(resolved))
-    changed = [path for path in overrides if after.get(path, ...) != before.get(path, ...)]
     earlier = config if isinstance(config, Config) else Config()
-    resolved = resolved.replace(changed=(*earlier.changed, *changed), notes=earlier.notes)
+    changed = dict(earlier.changed) | _changes(before, resolved, overrides)
+    resolved = resolved.replace(changed=tuple(changed.items()), notes=earlier.notes)
     if {"rule", "rule.type", "rule.readout", "rule.readout.type"} & overrides.keys():
         stems = {".".join(path.split(".")[:2]) for path in overrides}
         resolved = groups.fitted_to_rule(resolved, stems)
@@ -73,6 +74,18 @@ def read_json(path: Path) -> Tree:
     return tree
 
 
+def _changes(before: Tree, resolved: Config, overrides: Overrides) -> dict[str, Any]:
+    """The earlier value of each field or section that an override changed."""
+    if not overrides:
+        return {}
+    # A config file may spell a value otherwise, or leave it to its default.
+    with contextlib.suppress(InputError):
+        before = sections.to_tree(sections.from_tree(before))
+    after, paths = sections.to_tree(resolved), [path.removesuffix(".type") for path in overrides]
+    earlier = {path: values.plain(sections.at(before, path)) for path in paths}
+    return {path: value for path, value in earlier.items() if value != sections.at(after, path)}
+
+
 def _override(tree: Tree, path: str, value: Any) -> None:
     *parents, name = path.split(".")
     value = sections.to_tree(value, None, path)
@@ -96,10 +109,11 @@ def _import_parts(tree: Tree) -> None:
 
 
 def _read_file(specifier: str) -> Tree:
+    files.local_path(specifier)  # The colon of a URL starts no argument.
     name, _, argument = specifier.rpartition(":")
     if not name or Path(specifier).exists() or specifier.endswith((".py", ".json")):
         name, argument = specifier, ""
-    path = PRESETS / f"{name}.py" if name in preset_names() else Path(name).expanduser()
+    path = PRESETS / f"{name}.py" if name in preset_names() else files.local_path(name)
     if not path.is_file() or path.suffix not in (".py", ".json"):
         problem = "is not a .py or .json file" if path.exists() else "does not exist"
         raise InputError(

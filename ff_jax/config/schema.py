@@ -1,7 +1,7 @@
 """The root of a config."""
 
 import dataclasses
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -49,8 +49,8 @@ class Config(Part):
     precision: Precision = "float32"
     log: Log = Log()
     kernels: Kernels = "fast"
-    # What `resolve` did: the paths that overrides changed, and what the user should hear of.
-    changed: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    # What `resolve` did: each overridden path with its earlier value, and what to tell the user.
+    changed: tuple[tuple[str, Any], ...] = dataclasses.field(default=(), compare=False, repr=False)
     notes: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
 
     def check(self) -> None:

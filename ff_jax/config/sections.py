@@ -62,6 +62,15 @@ def flatten(tree: Tree, prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def at(tree: Any, path: str, absent: Any = None) -> Any:
+    """The value or the section at a dotted path."""
+    for name in path.split("."):
+        if not isinstance(tree, dict) or name not in tree:
+            return absent
+        tree = tree[name]
+    return tree
+
+
 def holds_part(annotation: Any) -> bool:
     return _is_part(annotation) or any(map(_is_part, typing.get_args(annotation)))
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -17,7 +17,7 @@ from ff_jax.data.readers.npz import Arrays
 from ff_jax.devices import hosts
 from ff_jax.devices.batching import Batching, one_run
 from ff_jax.errors import Diverged, InputError
-from ff_jax.runs import diagnosis, follower
+from ff_jax.runs import diagnosis, follower, idle
 from ff_jax.runs.folder import RunFolder, Status
 from ff_jax.runs.job import Job, prepare
 from ff_jax.runs.model import Model, load
@@ -34,6 +34,11 @@ class Run:
 
     config: Config = dataclasses.field(repr=False)
     workdir: Path
+
+    @classmethod
+    def of(cls, job: Job, folder: RunFolder) -> Self:
+        """Its config is as its config.json has it, with no memory of overrides."""
+        return cls(job.config.replace(changed=(), notes=()), folder.path)
 
     @property
     def status(self) -> Status:
@@ -84,12 +89,14 @@ def train(
         batching, given = one_run(devices), None if workdir is None else RunFolder.at(workdir)
         (job,) = prepare([resolve(config, overrides)], data, batching.memories)
         follower.check_agreement(job, batching)
+        if hosts.is_leader() and not (given and given.holds_run):  # What has begun may resume.
+            idle.refuse_overrides([job])
         folder = given or RunFolder.new(job.config.name)
         if hosts.is_leader():
             lead(job, folder, batching, monitor)
         else:
             follower.follow(job, batching, monitor)
-    return Run(job.config, folder.path)
+    return Run.of(job, folder)
 
 
 def lead(job: Job, folder: RunFolder, batching: Batching, monitor: Monitor) -> None:

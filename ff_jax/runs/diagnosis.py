@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ff_jax.data.dataset import Dataset
 from ff_jax.part import walk
 from ff_jax.rules.parts.labels import FirstPixels
 from ff_jax.runs.job import Job
@@ -24,7 +23,7 @@ def warning(job: Job, row: Row) -> str | None:
         for name, share in row.items()
         if name.endswith("/dead_percent") and share >= _DEAD_PERCENT
     ]
-    if not (faults := [*_at_chance(job.dataset, row), *dead]):
+    if not (faults := [*_at_chance(job, row), *dead]):
         return None
     causes = [*_causes(job, bool(dead))] or [
         "optimizer.learning_rate is too high or too low, epochs are too few, or the inputs say "
@@ -33,11 +32,11 @@ def warning(job: Job, row: Row) -> str | None:
     return f"Warning: {'; '.join(faults)}. Likely cause: {'. Also, '.join(causes)}."
 
 
-def _at_chance(dataset: Dataset, row: Row) -> Iterator[str]:
-    seen, targets = dataset.train.targets, dataset.test.targets
-    if dataset.task.classes:
+def _at_chance(job: Job, row: Row) -> Iterator[str]:
+    seen, targets = job.dataset.train.targets, job.dataset.test.targets
+    if job.dataset.task.classes:
         error, guess = row["test_error_percent"], "always naming the commonest class"
-        chance = 100 * np.mean(targets != np.bincount(seen).argmax())
+        chance = job.baselines["test_majority_error_percent"]
         luck = 2 * np.sqrt(chance * (100 - chance) / len(targets))  # Two standard errors.
         shown = f"{error:.2f}% against {chance:.2f}%"
     else:

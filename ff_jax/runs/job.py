@@ -1,6 +1,7 @@
 """A run that has passed every check."""
 
 import dataclasses
+import functools
 from collections.abc import Hashable, Iterator, Sequence
 
 import jax
@@ -25,7 +26,23 @@ class Job:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.dataset.notes, *preflight.notes(self.config, self.learner)]
+        return [
+            *self.config.notes,
+            *self.dataset.notes,
+            *preflight.notes(self.config, self.learner),
+        ]
+
+    @functools.cached_property
+    def baselines(self) -> dict[str, float]:
+        """Each held-out part's error if the training part's commonest class is always named."""
+        if not self.dataset.task.classes:
+            return {}
+        commonest = np.bincount(self.dataset.train.targets).argmax()
+        return {
+            f"{name}_majority_error_percent": 100 * float(np.mean(part.targets != commonest))
+            for name, part in self.dataset.splits.items()
+            if name != "train"
+        }
 
     @property
     def compilation(self) -> Hashable:

@@ -64,6 +64,7 @@ class Recorder:
             (self.position, stop),
             (call_began - self._began, time.monotonic() - self._began),
         )
+        rows = rows | {k: np.full(len(seconds), v) for k, v in self.job.baselines.items()}
         names = sorted(rows.keys() - {"epoch"}, key=lambda name: ("/" in name, name))
         new = [
             {"epoch": int(rows["epoch"][i]), "seconds": round(float(seconds[i]), 3)}

@@ -8,7 +8,7 @@ from ff_jax import files
 from ff_jax.config.resolve import ConfigLike, resolve
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.errors import InputError
-from ff_jax.runs import diagnosis
+from ff_jax.runs import diagnosis, idle
 from ff_jax.runs.api import Run, device_name
 from ff_jax.runs.job import prepare
 from ff_jax.runs.monitor import Monitor
@@ -38,8 +38,10 @@ class Sweep:
         if not jobs:
             raise InputError("The list of configs is empty. Give at least one.")
         self._folder = SweepFolder(self.path, jobs, name_by)
+        if not all(folder.holds_run for folder in self._folder.run_folders):
+            idle.refuse_overrides(jobs)
         pairs = list(zip(self._folder.run_folders, jobs, strict=True))
-        self.runs = [Run(job.config, folder.path) for folder, job in pairs]
+        self.runs = [Run.of(job, folder) for folder, job in pairs]
         self._jobs = dict(pairs)
         shard_jobs = list(self._jobs.items())[index::shards]
         self.statuses = {f: f.status_for(job.config, job.dataset) for f, job in shard_jobs}

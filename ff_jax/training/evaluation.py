@@ -33,6 +33,8 @@ def evaluate(state: TrainState, splits: dict[str, Batch]) -> Metrics:
     for name in held_out:
         figures = _measure(state, splits[name])
         metrics[f"{name}_{error}"] = figures.pop("error")
+        if "balanced_error" in figures:
+            metrics[f"{name}_balanced_{error}"] = figures.pop("balanced_error")
         if name == held_out[0]:
             metrics |= figures
     return metrics
@@ -41,7 +43,7 @@ def evaluate(state: TrainState, splits: dict[str, Batch]) -> Metrics:
 def _measure(state: TrainState, examples: Batch) -> Metrics:
     task, blocks = state.learner.net.task, state.learner.net.blocks
 
-    def figures(prediction: Prediction, targets: jax.Array) -> tuple[Metrics, Metrics]:
+    def figures(prediction: Prediction, targets: jax.Array) -> tuple[Metrics, Metrics, Any]:
         found = {"error": _error(task, prediction.scores, targets)}
         for name, scores in prediction.layer_scores.items():
             found |= _layer_figures(task, name, scores, targets)
@@ -49,9 +51,14 @@ def _measure(state: TrainState, examples: Batch) -> Metrics:
         for name, h in prediction.activities.items():
             channels = blocks[name].shape[2] if name in blocks else h.shape[1]
             fired[name] = (h != 0).reshape(len(h), -1, channels).any(1)
-        return found, fired
+        # No wider than the scores, and with no scatter, which is slow where it must be exact.
+        is_of = jax.nn.one_hot(targets, task.outputs) if task.classes else None
+        return found, fired, None if is_of is None else (is_of * found["error"][:, None], is_of)
 
-    means, firing_rates = _mean_over(state, examples, figures)
+    means, firing_rates, by_class = _mean_over(state, examples, figures)
+    if by_class:
+        errors, shares = by_class
+        means["balanced_error"] = jnp.mean(errors / shares, where=shares > 0)
     dead = {f"{name}/dead_percent": 100 * (rate == 0).mean() for name, rate in firing_rates.items()}
     return dict(means) | dead
 

@@ -7,11 +7,16 @@ import numpy as np
 
 Row = dict[str, Any]
 
+_ERRORS = {
+    f"{part}_{error}"
+    for part in ("validation", "test")
+    for error in ("error_percent", "mean_squared_error")
+}
+
 
 def error_names(row: Iterable[str]) -> list[str]:
-    """The held-out errors among a row's names, validation first."""
-    names = (name for name in row if name.startswith(("validation_", "test_")) and "error" in name)
-    return sorted(names, reverse=True)
+    """The plain held-out errors among a row's names, validation first."""
+    return sorted(_ERRORS.intersection(row), reverse=True)
 
 
 def deviation(values: Sequence[float]) -> float:
@@ -28,8 +33,18 @@ def describe_errors(row: Row) -> str:
     )
 
 
-def describe(row: Row) -> str:
+def describe_epoch(row: Row) -> str:
     return (
         f"epoch {row['epoch']}, loss {row['loss']:.4g}, time {row['seconds']:.1f} s, "
         + describe_errors(row)
+    )
+
+
+def describe(row: Row) -> str:
+    """A result, with the figures that show whether rare classes are ever predicted."""
+    if not {"test_balanced_error_percent", "test_majority_error_percent"} <= row.keys():
+        return describe_epoch(row)
+    return (
+        f"{describe_epoch(row)} (balanced {row['test_balanced_error_percent']:.2f}%, "
+        f"majority class {row['test_majority_error_percent']:.2f}%)"
     )

@@ -49,11 +49,14 @@ def test_a_finished_run_is_recognised_and_left_unchanged(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
-def test_a_finished_run_reports(name):
+def test_a_finished_run_reports(name, monkeypatch):
+    drawn = []  # Rendering takes ten times as long as the rest, and is alike for every format.
+    monkeypatch.setattr("ff_jax.report.page.Page.figure", lambda _, name, *__: drawn.append(name))
     before = snapshot(STORED / name)
     page = ff_jax.write_report(STORED / name, output="report").read_text()
     assert f"loss {read_json(STORED / name / 'result.json')['loss']:.4g}" in page
     assert snapshot(STORED / name) == before
+    assert "curves" in drawn
 
 
 @pytest.mark.parametrize("name", slow_but(SOUND, "xor"))
@@ -73,9 +76,7 @@ def test_an_unfinished_run_resumes_and_ends_as_its_twin_did(name):
 @pytest.mark.parametrize("name", MISREAD)
 def test_a_run_on_misread_data_is_refused_with_the_reason(name):
     unfinished, config = copy(f"{name}-unfinished")
-    if not (reasons := ff_jax.load_dataset(config).misread_in_version_1):
-        pytest.xfail("The readers do not say so yet.")
-    before = snapshot(unfinished)
+    reasons, before = ff_jax.load_dataset(config).misread_in_version_1, snapshot(unfinished)
     with pytest.raises(ff_jax.InputError, match="misread") as resuming:
         ff_jax.train(config, unfinished)
     with pytest.raises(ff_jax.InputError, match="misread") as verifying:
