@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ff_jax.config.sections import Tree, flatten
+from ff_jax.config.values import plain
 from ff_jax.data.section import SOURCE_FIELDS
 
 # These cannot change the weights. Data is compared by its checksum, not by its path.
@@ -13,7 +14,7 @@ _INCIDENTAL = ("name", "log", *(f"data.{name}" for name in SOURCE_FIELDS))
 
 def fields(tree: Tree) -> dict[str, Any]:
     """Every value by its dotted path, in the same form whether or not it has been saved."""
-    return {path: _tuples(value) for path, value in flatten(tree).items()}
+    return {path: plain(value) for path, value in flatten(tree).items()}
 
 
 def decisive_fields(tree: Tree) -> dict[str, Any]:
@@ -35,11 +36,10 @@ def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, st
     }
 
 
+def changes_but_epochs(then: Tree, now: Tree) -> str:
+    trees = then | {"epochs": None}, now | {"epochs": None}
+    return "; ".join(differences(*map(decisive_fields, trees)).values())
+
+
 def identity(values: Mapping[str, Any]) -> str:
     return json.dumps(values, sort_keys=True)
-
-
-def _tuples(value: Any) -> Any:
-    if isinstance(value, dict):  # In a list. Values must be hashable.
-        value = sorted(value.items())
-    return tuple(map(_tuples, value)) if isinstance(value, list | tuple) else value

@@ -18,8 +18,6 @@ from ff_jax.config import values
 from ff_jax.errors import InputError
 from ff_jax.part import type_name
 
-# The class that each name last stood for, as a notebook can define several.
-_SAVED: dict[str, type] = {}
 _FUNCTIONS = {name: value for name, value in vars(jax.nn).items() if callable(value)}
 _DTYPES = ("float32", "bfloat16", "float16", "int32", "bool")
 
@@ -29,6 +27,8 @@ def to_tree(value: Any, path: str) -> Any:
     if isinstance(value, nn.Module):
         tree = {"type": _class_name(type(value), path)}
         for field in _fields(type(value)):
+            if field.name == "type":
+                raise InputError(f"{path}.type cannot be saved, as it names the class. Rename it.")
             child = getattr(value, field.name)
             if child is not field.default or _is_plain(child):
                 tree[field.name] = to_tree(child, f"{path}.{field.name}")
@@ -79,8 +79,11 @@ def layers(tree: Any, path: str) -> tuple[nn.Module, ...]:
     return found
 
 
-def is_loaded(name: str) -> bool:
-    return any(type_name(cls) == name for cls in _subclasses(*_module_bases()))
+def loaded() -> dict[str, type]:
+    """Every class of module by its name. Flax's own are also known as users import them."""
+    classes = list(_subclasses(*_module_bases()))
+    own = {f"flax.linen:{c.__name__}": c for c in classes if vars(nn).get(c.__name__) is c}
+    return {type_name(cls): cls for cls in classes} | own
 
 
 def _module(cls: Any, fields: dict[str, Any], path: str) -> nn.Module:
@@ -118,19 +121,13 @@ def _class_name(cls: type, path: str) -> str:
             f"{path} is a class that a Flax transform made, which cannot be saved. "
             "Apply the transform inside a module of your own."
         )
-    _SAVED[type_name(cls)] = cls
-    return type_name(cls)
+    return values.name_of(cls)
 
 
 def _find(name: Any, path: str, bases: tuple[type, ...]) -> Any:
-    if (saved := _SAVED.get(str(name))) and issubclass(saved, bases):
-        return saved
-    classes = {type_name(cls): cls for cls in _subclasses(*bases)}
-    # Flax's own are also known as users import them.
-    own = {k: v for k, v in vars(nn).items() if isinstance(v, type) and issubclass(v, bases)}
-    classes |= {f"flax.linen:{k}": v for k, v in own.items()}
-    if str(name) in classes:
-        return classes[str(name)]
+    cls = name.cls if isinstance(name, values.ClassName) else loaded().get(str(name))
+    if cls and issubclass(cls, bases):
+        return cls
     raise values.unknown_type(path, str(name), "Flax module", ("Dense", "Conv"))
 
 

@@ -39,13 +39,12 @@ def resolve(config: ConfigLike, overrides: Overrides | None = None) -> Config:
     # Setting a `type` resets its section, so outer sections and their types go first.
     for path in sorted(overrides, key=lambda path: path.removesuffix(".type").count(".")):
         _override(tree, path, overrides[path])
-    resolved = sections.from_tree(tree)
+    _refuse_fields_of_none(overrides)
     earlier = config if isinstance(config, Config) else Config()
+    notes = (*earlier.notes, *groups.fit_to_rule(tree, overrides))
+    resolved = sections.from_tree(tree)
     changed = dict(earlier.changed) | _changes(before, resolved, overrides)
-    resolved = resolved.replace(changed=tuple(changed.items()), notes=earlier.notes)
-    if {"rule", "rule.type", "rule.readout", "rule.readout.type"} & overrides.keys():
-        stems = {".".join(path.split(".")[:2]) for path in overrides}
-        resolved = groups.fitted_to_rule(resolved, stems)
+    resolved = resolved.replace(changed=tuple(changed.items()), notes=notes)
     paths = {name: getattr(resolved.data, name) for name in SOURCE_FIELDS}
     absolutes = {name: path and absolute(path) for name, path in paths.items()}
     return resolved.replace(data=resolved.data.replace(**absolutes))
@@ -59,6 +58,7 @@ def read_tree(config: ConfigLike) -> Tree:
         raise InputError(
             f"A config is a name, a path or a ConfigDict, not {type(config).__name__}."
         )
+    user_code.refuse_namesakes(config)
     tree: Tree = sections.to_tree(config)
     return tree
 
@@ -86,8 +86,16 @@ def _changes(before: Tree, resolved: Config, overrides: Overrides) -> dict[str, 
     return {path: value for path, value in earlier.items() if value != sections.at(after, path)}
 
 
+def _refuse_fields_of_none(overrides: Overrides) -> None:
+    for off in (path for path, value in overrides.items() if values.means_none(value)):
+        section = off.removesuffix(".type")
+        if within := [path for path in overrides if path != off and path.startswith(f"{section}.")]:
+            raise InputError(f"{within[0]} has no effect, as {off}=None. Leave out one of them.")
+
+
 def _override(tree: Tree, path: str, value: Any) -> None:
     *parents, name = path.split(".")
+    user_code.refuse_namesakes(value)
     value = sections.to_tree(value, None, path)
     _import_parts({name: value})
     if name == "type" and parents:
@@ -104,7 +112,7 @@ def _import_parts(tree: Tree) -> None:
     """Imports the module of each `type: module:Class`. Only for values that the user wrote."""
     for path, value in sections.flatten(tree).items():
         is_named = path.rpartition(".")[2] == "type" and ":" in str(value)
-        if is_named and value not in REGISTRY and not modules.is_loaded(value):
+        if is_named and value not in REGISTRY and value not in modules.loaded():
             user_code.import_code(value.partition(":")[0])
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import flax.linen as nn
 from ml_collections import ConfigDict
 
-from ff_jax.config import modules, values
+from ff_jax.config import modules, user_code, values
 from ff_jax.config.schema import Config
 from ff_jax.config.values import suggest
 from ff_jax.errors import InputError
@@ -23,6 +23,7 @@ _MODULES = tuple[nn.Module, ...]
 
 def to_config(config: Config) -> ConfigDict:
     """Returns a locked ConfigDict of every field, for a config file's `get_config`."""
+    user_code.refuse_namesakes(config)
     return ConfigDict(to_tree(config), type_safe=False).lock()
 
 
@@ -39,7 +40,7 @@ def to_tree(value: Any, declared: Any = Config, path: str = "") -> Any:
     if isinstance(value, Part):
         cls = type(value)
         fields = {n: to_tree(getattr(value, n), t, prefix + n) for n, t in field_types(cls).items()}
-        return fields if cls is declared else {"type": type_name(cls), **fields}
+        return fields if cls is declared else {"type": values.name_of(cls), **fields}
     if isinstance(value, dict | ConfigDict):
         return {name: to_tree(child, None, prefix + name) for name, child in value.items()}
     entries = value if isinstance(value, tuple | list) else [value]
@@ -101,7 +102,12 @@ def _read_section(section: Any, base: type[Part], path: str, default: Any) -> An
     fields = dict(section) if isinstance(section, Mapping) else {"type": section}
     prefix = f"{path}." if path else ""
     usual = type_name(type(default) if isinstance(default, Part) else base)
-    cls = _find_part(str(fields.pop("type", usual)), base, f"{prefix}type")
+    if fields and "type" not in fields and usual not in REGISTRY:
+        raise InputError(
+            f"{prefix}{next(iter(fields))} has no effect, as {path} has no type. "
+            f"Set {prefix}type to one of {', '.join(_kinds_of(base))}."
+        )
+    cls = _find_part(fields.pop("type", usual), base, f"{prefix}type")
     annotations = field_types(cls)
     defaults = {field.name: field.default for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
     if unknown := [name for name in fields if name not in annotations]:
@@ -126,8 +132,14 @@ def _read_section(section: Any, base: type[Part], path: str, default: Any) -> An
     return part
 
 
-def _find_part(name: str, base: type[Part], path: str) -> type[Part]:
-    choices = {known: cls for known, cls in REGISTRY.items() if issubclass(cls, base)}
+def _kinds_of(base: type[Part]) -> dict[str, type[Part]]:
+    return {name: cls for name, cls in REGISTRY.items() if issubclass(cls, base)}
+
+
+def _find_part(name: Any, base: type[Part], path: str) -> type[Part]:
+    if isinstance(name, values.ClassName) and issubclass(name.cls, base):
+        return name.cls
+    name, choices = str(name), _kinds_of(base)
     for known, cls in choices.items():
         if name == known or (is_built_in(cls) and name.replace("_", "").lower() == known.lower()):
             return cls

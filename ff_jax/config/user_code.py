@@ -49,6 +49,17 @@ def fingerprints(config: Part) -> dict[str, str]:
     return {name: fingerprint.of(definition) for name, definition in _own(config).items()}
 
 
+def refuse_namesakes(value: Any) -> None:
+    """Saved files know a class only by its name."""
+    seen: dict[str, type] = {}
+    for cls in classes_in(value):
+        if seen.setdefault(type_name(cls), cls) is not cls:
+            raise InputError(
+                f"Two different classes are both named {type_name(cls)}, so they cannot be saved. "
+                "Define the class once, with a field for what differs."
+            )
+
+
 def edited(config: Part, recorded: Mapping[str, str]) -> list[str]:
     """The config's parts whose source differs from the `fingerprints` that any release recorded."""
     return [

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from ff_jax.errors import InputError
+from ff_jax.part import is_built_in, type_name
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _KINDS = {
@@ -27,6 +28,20 @@ _KINDS = {
 
 class Text(str):
     """A value as typed on a command line. The field that it lands in decides how it is read."""
+
+
+class ClassName(str):
+    """The name of a user's class, and which it is: a notebook or a function can define several."""
+
+    cls: type
+
+
+def name_of(cls: type) -> str:
+    if is_built_in(cls) or cls.__module__.startswith("flax."):
+        return type_name(cls)
+    name = ClassName(type_name(cls))
+    name.cls = cls
+    return name
 
 
 def checked(value: Any, annotation: Any, path: str, example: Any) -> Any:

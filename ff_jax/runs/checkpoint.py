@@ -43,8 +43,10 @@ def read(path: Path, shapes: Progress, config: Config) -> Checkpoint:
     """`shapes` is the run's first progress, which needs only the shapes of its state."""
     contents = _unpack(path)
     try:
-        if "config" in contents:
-            _check_same_run(stored.current(json.loads(contents["config"])), config)
+        if "config" in contents:  # It may have been copied here, or config.json edited.
+            then = stored.current(json.loads(contents["config"]))
+            if changes := compare.changes_but_epochs(then, sections.to_tree(config)):
+                raise ValueError(f"it is of another run: {changes}")
         saved = arrays.fill(_changing(shapes), contents["arrays"])
         if contents["format_version"] == 1:
             version_1.check_checkpoint(path, contents, shapes.state.learner)
@@ -78,13 +80,6 @@ def _unpack(path: Path) -> dict[str, Any]:
 
 def _checksum(packed: bytes) -> bytes:
     return zlib.crc32(memoryview(packed)[:-4]).to_bytes(4)
-
-
-def _check_same_run(saved: sections.Tree, config: Config) -> None:
-    """Sees a checkpoint copied from another run, and an edit to config.json."""
-    trees = saved | {"epochs": config.epochs}, sections.to_tree(config)
-    if changes := compare.differences(*map(compare.decisive_fields, trees)):
-        raise ValueError(f"it is of another run: {'; '.join(changes.values())}")
 
 
 def _changing(progress: Progress) -> Progress:

@@ -15,7 +15,7 @@ from typing import Any, Literal, Self
 import filelock
 
 from ff_jax import files
-from ff_jax.config import compare, sections, user_code
+from ff_jax.config import compare, sections, stored, user_code
 from ff_jax.config.schema import Config
 from ff_jax.data.dataset import Dataset
 from ff_jax.errors import InputError
@@ -116,13 +116,30 @@ class RunFolder:
     def read(self, name: records.Name) -> dict[str, Any]:
         return records.read(self / f"{name}.json", name)
 
-    def rows(self) -> list[Row]:
+    def config(self) -> sections.Tree:
+        """Refuses a config.json that was edited after its run had finished."""
+        saved = self.read("config")
+        trained = self.status == "finished" and records.read_model(self / "model.npz")[0].get(
+            "config"
+        )
+        if trained and (changes := compare.changes_but_epochs(stored.current(trained), saved)):
+            raise InputError(
+                f"{self / 'config.json'} is not what model.npz was trained with: {changes}. "
+                "Restore it, and train the edited config in another workdir."
+            )
+        return saved
+
+    def rows(self, checksum: bool = True) -> list[Row]:
         """The metrics so far, without a last line that is still being written."""
         path = self / "metrics.jsonl"
         rows = records.read_rows(path)
         if self.status == "finished":
             gap = records.disagreement(rows, self.read("result"))
-            if gap and rows == records.read_rows(path):  # Or an extension has just taken over.
+            recorded = checksum and self.read("provenance").get("metrics_sha256")
+            if not gap and recorded and recorded != records.rows_sha256(rows):
+                gap = "it does not match its checksum in provenance.json"
+            # An extension may be taking over just now.
+            if gap and self.status == "finished" and rows == records.read_rows(path):
                 raise files.damaged(path, gap, "Restore both")
         return rows
 
@@ -145,7 +162,7 @@ class RunFolder:
                     "Use a new or empty workdir."
                 )
             return "pending"
-        provenance, saved = self.read("provenance"), self.read("config")
+        provenance, saved = self.read("provenance"), self.config()
         self.refuse_if_misread(provenance, dataset)
         if is_finished := self.status == "finished":
             saved["epochs"] = self.rows()[-1]["epoch"]

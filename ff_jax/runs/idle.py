@@ -14,6 +14,7 @@ from ff_jax.data.dataset import Batch
 from ff_jax.errors import InputError
 from ff_jax.nets.architectures import ConvNet, Stack
 from ff_jax.rules.parts.pairs import HardLabel
+from ff_jax.rules.parts.peer import Peer
 from ff_jax.runs.job import Job
 from ff_jax.training import preflight
 from ff_jax.training.step import Learner, initial_state, predict_step, step
@@ -61,6 +62,8 @@ def _turns_off(job: Job, path: str, value: Any) -> bool:
         return not job.config.augment.is_on
     if path in ("augment.wrap", "data.label_column"):  # False and 0 are choices like any other.
         return value is None
+    if path == "min_epoch_examples":
+        return bool(value == 1)
     return not value or value == (0, 0) or (path in _TRIALS and value == _TRIALS[path][0])
 
 
@@ -107,6 +110,8 @@ def _in_augment(job: Job) -> Suspects:
     if not applied.warp:
         paths = "augment.warp.affine augment.warp.shift augment.warp.elastic augment.warp.grid"
         yield paths, "only the bundled MNIST is warped (augment.warp.mnist_only)"
+    elif not applied.warp.elastic:
+        yield "augment.warp.grid", "augment.warp.elastic is 0"
 
 
 def _in_net(job: Job) -> Suspects:
@@ -123,6 +128,9 @@ def _in_net(job: Job) -> Suspects:
         yield "model.shortcuts", "layer_0 has no shortcut, and nothing is above layer_1"
     if all(layer.pool_size == 1 for layer in layers[:-1]):
         yield "model.pooling", "model.pools pools nothing that is used"
+    earlier, pools = dict(job.config.changed).get("model.pools"), getattr(model, "pools", ())
+    if earlier and len(pools) == len(layers) and earlier[:-1] == pools[:-1]:
+        yield "model.pools", "only the last entry is changed, and nothing is above that layer"
     if type(model) is ConvNet and max(model.kernel_sizes) == 1:
         yield "model.padding", "no kernel is wider than 1 (model.kernel_sizes)"
     if isinstance(model, Stack):
@@ -135,6 +143,11 @@ def _in_learning(job: Job) -> Suspects:
         yield "rule.smoothing", "the targets are not classes"
     if task.outputs == 2 and type(getattr(config.rule, "negatives", None)) is HardLabel:
         yield "rule.negatives.sharpness", "two classes leave one wrong label"
+    if (peer := getattr(config.rule, "peer", None)) and type(peer) is Peer and not peer.strength:
+        yield "rule.peer.decay", "rule.peer.strength is 0"
+    least = max(dict(config.changed).get("min_epoch_examples") or 1, config.min_epoch_examples)
+    if least <= job.dataset.sizes["train"]:
+        yield "min_epoch_examples", "the training part has that many examples"
     if job.learner.plan.batch_size == 1:
         yield "reduction", "a batch has one example"
     own = config.group_optimizers.keys()
@@ -146,7 +159,8 @@ def _computes_alike(job: Job, path: str) -> bool:
     """Whether the job's program is the same under the field's earlier value and those on trial."""
     present = sections.at(sections.to_tree(job.config), path)
     earlier = dict(job.config.changed).get(path) or present  # None if its part was another.
-    others = [value for value in dict.fromkeys([earlier, *_TRIALS[path]]) if value != present]
+    trials = [present[:-1] + each if path == "model.pools" else each for each in _TRIALS[path]]
+    others = [value for value in dict.fromkeys([earlier, *trials]) if value != present]
     try:
         configs = [resolve(job.config, {path: value}) for value in others]
         learners = [Learner.of(c, job.dataset.task, job.dataset.sizes["train"]) for c in configs]

@@ -8,7 +8,8 @@ import numpy as np
 from ff_jax import files
 from ff_jax.config import sections, user_code
 from ff_jax.devices.batching import Batching
-from ff_jax.runs import arrays, checkpoint, diagnosis, model_file, provenance
+from ff_jax.errors import InputError
+from ff_jax.runs import arrays, checkpoint, diagnosis, model_file, provenance, records
 from ff_jax.runs.checkpoint import Checkpoint
 from ff_jax.runs.folder import CHECKPOINT, RunFolder
 from ff_jax.runs.job import Job
@@ -46,6 +47,10 @@ class Recorder:
                 )
         elif self._home.holds_run:
             self.monitor.note(f"Resuming from epoch 0 in {folder.path}, as there is no checkpoint")
+        try:
+            folder.rows()
+        except InputError:  # A power cut can garble appended rows, and must not block resuming.
+            self.monitor.note(f"{folder / 'metrics.jsonl'} is damaged, and is written anew.")
         record["starts"].append(provenance.start_record(int(self.epochs_done), batching))
         folder.path.mkdir(exist_ok=True)
         (folder / "failure.json").unlink(missing_ok=True)
@@ -85,7 +90,9 @@ class Recorder:
         rows = [row for row in self._rows if row["epoch"] <= epochs]
         saved = Checkpoint(progress, rows, time.monotonic() - self._began)
         checkpoint.write(self.folder / CHECKPOINT, saved, self.job.config)
-        model = model_file.SavedModel(self.job.config, progress.state, epochs)
+        model = model_file.SavedModel(
+            self.job.config, progress.state, epochs, self.job.dataset.checksum
+        )
         model_file.write(self.folder / "model.npz", model, self.job.dataset.task)
 
     def fail(self, last_good: Progress, reason: str) -> None:
@@ -104,7 +111,8 @@ class Recorder:
             style.save(curves.curves(self._rows), self.folder / "curves.png")
         if warning := diagnosis.warning(self.job, self._rows[-1]):
             self._record["notes"].append(warning)
-            files.write_json(self.folder / "provenance.json", self._record)
+        self._record["metrics_sha256"] = records.rows_sha256(self._rows)
+        files.write_json(self.folder / "provenance.json", self._record)
         digest = arrays.weights_sha256(arrays.by_name(arrays.weights(progress.state)))
         files.write_json(self.folder / "result.json", self._rows[-1] | {"weights_sha256": digest})
         self._home.adopt_extension()

@@ -1,11 +1,14 @@
 """Reads a run's JSON files, and refuses those that lack what their readers rely on."""
 
+import contextlib
+import hashlib
 import itertools
 import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
+import numpy as np
 
 from ff_jax import files
 from ff_jax.config import stored
@@ -99,6 +102,22 @@ def disagreement(rows: list[Row], result: dict[str, Any]) -> str | None:
     last, expected = rows[-1] if rows else {}, _metrics_of(result)
     names = [name for name in expected | last if last.get(name) != expected.get(name)]
     return f"its last row and result.json differ in {names[0]}" if names else None
+
+
+def rows_sha256(rows: list[Row]) -> str:
+    """Of the values, so that it survives a change of line endings."""
+    return hashlib.sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()
+
+
+def read_model(path: Path, whole: bool = False) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """A model's description, and its arrays if `whole`. Both are empty if it is lost or damaged."""
+    with (
+        contextlib.suppress(Exception),  # Stray bytes can upset a zip in any way.
+        path.open("rb") as file,
+        np.lib.npyio.NpzFile(file, allow_pickle=False) as model,
+    ):
+        return json.loads(model["description"].item()), dict(model) if whole else {}
+    return {}, {}
 
 
 def _metrics_of(result: dict[str, Any]) -> Row:

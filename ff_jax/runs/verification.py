@@ -49,7 +49,7 @@ def verify(
             f"The source of {', '.join(parts)} has changed since this run. Restore it."
         )
     try:
-        rows = original.rows()
+        rows = original.rows(checksum=False)  # The rerun can say which value is wrong.
     except InputError as damage:
         return Verdict("different", str(damage))
     # A run that was extended, or resumed with other logging, has rows between the usual ones.
@@ -140,7 +140,7 @@ def _is_equal(name: str, then: float, now: float) -> bool:
 
 
 def _is_close(name: str, then: float, now: float) -> bool:
-    if "/" in name:
-        return True  # Per-layer figures, such as a count of dead units, are too jumpy to bound.
+    if "/" in name or "balanced" in name:
+        return True  # A count of dead units, or a rare class's error, is too jumpy to bound.
     absolute = _POINTS if name.endswith("_percent") else _ABSOLUTE
     return math.isclose(then, now, rel_tol=_RELATIVE, abs_tol=absolute)

@@ -3,15 +3,13 @@
 Its other files read as those of version 2 do, once `config.stored` has updated their configs.
 """
 
-import contextlib
-import json
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ff_jax.optimizers import Adam
+from ff_jax.runs import records
 from ff_jax.training.step import Learner
 
 
@@ -21,7 +19,9 @@ def check_checkpoint(path: Path, contents: dict[str, Any], learner: Learner) -> 
     epochs = int(saved["position"]) / plan.chunks_per_epoch
     if not max((row["epoch"] for row in contents["rows"]), default=0) <= epochs <= plan.epochs:
         raise ValueError("its position does not fit its metrics")
-    weights = _weights_after(path.with_name("model.npz"), epochs)
+    description, weights = records.read_model(path.with_name("model.npz"), whole=True)
+    if description.get("epochs_trained") != epochs:  # The model is of an earlier save.
+        weights = {}
     optimizers = (learner.optimizer, *learner.group_optimizers.values())
     # Then Adam's first moment fades before its second does.
     are_paired = all(type(each) is Adam and each.b1**2 < each.b2 for each in optimizers)
@@ -33,15 +33,3 @@ def check_checkpoint(path: Path, contents: dict[str, Any], learner: Learner) -> 
         first_moment = saved.get(name.replace("/nu/", "/mu/"), array) if are_paired else array
         if (abs(first_moment[array == 0]) > 1e-12).any():
             raise ValueError(f"{name} has been zeroed")
-
-
-def _weights_after(path: Path, epochs: float) -> dict[str, np.ndarray]:
-    """Empty if the model is of an earlier save, or is itself damaged, which its zip file shows."""
-    with (
-        contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
-        path.open("rb") as file,
-        np.lib.npyio.NpzFile(file, allow_pickle=False) as model,
-    ):
-        if json.loads(model["description"].item())["epochs_trained"] == epochs:
-            return dict(model)
-    return {}

@@ -42,7 +42,7 @@ class Entry:
     def recorded(cls, run: RunFolder) -> Self:
         record = run.read("provenance")
         return cls(
-            compare.fields(run.read("config")),
+            compare.fields(run.config()),
             record["parameters"],
             record["examples"],
             record["data_checksum"],

@@ -15,6 +15,7 @@ from helpers import StopAfter, arrays, read_json, small, snapshot, untimed, writ
 import ff_jax
 from ff_jax import files
 from ff_jax.runs.folder import RunFolder
+from ff_jax.sweep.entry import Entry
 
 pytestmark = pytest.mark.usefixtures("block_by_block")
 
@@ -47,6 +48,7 @@ def test_what_a_finished_folder_holds(unbroken):
 
 def test_the_model_file_alone_gives_the_runs_error(unbroken):
     model = ff_jax.load(shutil.copy(unbroken.workdir / "model.npz", "copy.npz"))
+    assert model.data_checksum == read_json(unbroken.workdir / "provenance.json")["data_checksum"]
     pixels, labels = arrays(test=301)[1]
     error = 100 * np.mean(model.predict(pixels) != labels)
     assert error == pytest.approx(unbroken.result["test_error_percent"])
@@ -246,15 +248,15 @@ def test_a_crash_at_any_write_leaves_a_folder_that_resumes(
         return replace(path, target)
 
     monkeypatch.setattr(Path, "replace", crashing)
-    # Three files at the start and five at the end, and seven that an extension moves up.
-    for write in range(1, 16 if extends else 9):
+    # Three files at the start and six at the end, and seven that an extension moves up.
+    for write in range(1, 17 if extends else 10):
         budget, folder = write, Path(f"run{write}")
         if extends:
             shutil.copytree(two_epochs, folder)
         with pytest.raises(OSError, match="No space"):
             ff_jax.train(small(source), folder)
         if extends:
-            assert ff_jax.load(folder).epochs_trained == (2 if write < 14 else 4)
+            assert ff_jax.load(folder).epochs_trained == (2 if write < 15 else 4)
             assert read_json(folder / "result.json")["epoch"] == 2
         assert_same_run(ff_jax.train(small(source), folder), unbroken)
 
@@ -289,6 +291,8 @@ def test_another_runs_checkpoint_is_refused(source, finished):
         ("metrics.jsonl", lambda text: text.replace('"test_error_percent"', '"x"', 1)),
         ("metrics.jsonl", lambda text: text[: text.index("\n") + 1]),
         ("metrics.jsonl", lambda text: ""),
+        ("metrics.jsonl", lambda text: text.replace('"loss": ', '"loss": -', 1)),
+        ("metrics.jsonl", lambda text: text[text.index("\n") + 1 :]),
         ("result.json", lambda text: "{}"),
         ("result.json", lambda text: json.dumps(json.loads(text) | {"loss": None})),
         ("config.json", lambda text: "{}"),
@@ -307,6 +311,25 @@ def test_a_damaged_record_is_named(source, finished, name, damage):
     with pytest.raises(ff_jax.InputError, match=f"{name} is damaged"):
         ff_jax.write_report(finished)
     assert snapshot(finished) == before
+
+
+def test_an_edited_config_does_not_pass_as_the_finished_runs(finished):
+    files.write_json(finished / "config.json", read_json(finished / "config.json") | {"seed": 1})
+    before, message = snapshot(finished), r"config\.json is not what .* seed was 0, now 1"
+    with pytest.raises(ff_jax.InputError, match=message):
+        ff_jax.train(finished / "config.json", finished)
+    with pytest.raises(ff_jax.InputError, match=message):
+        Entry.recorded(RunFolder(finished))
+    assert snapshot(finished) == before
+
+
+def test_an_unfinished_runs_log_is_rebuilt_from_its_checkpoint(source, unbroken):
+    interrupt(small(source), 4)
+    with Path("run/metrics.jsonl").open("a") as log:
+        log.write("{}\n")
+    monitor = StopAfter()
+    assert_same_run(ff_jax.train(small(source), "run", monitor=monitor), unbroken)
+    assert any("metrics.jsonl is damaged" in note for note in monitor.notes)
 
 
 def test_a_newer_format_is_refused(source, finished):

@@ -5,6 +5,7 @@ from helpers import command, read_json, small, snapshot
 
 import ff_jax
 from ff_jax.data.dataset import Dataset
+from ff_jax.runs.folder import RunFolder
 
 
 def nudge_loss(folder, epoch, factor):
@@ -91,7 +92,7 @@ def test_every_row_of_an_extended_run_is_checked(source, tmp_path):
     assert ff_jax.verify(run.workdir).outcome == "identical"
     nudge_loss(run.workdir, 2, 1.001)
     assert ff_jax.verify(run.workdir).detail.startswith("At epoch 3, loss")
-    rewrite(run.workdir, run.metrics[::2])
+    rewrite(run.workdir, RunFolder(run.workdir).rows(checksum=False)[::2])
     assert ff_jax.verify(run.workdir).outcome == "different"
 
 

@@ -19,6 +19,7 @@ def variant(finished):
 
     def variant(seed, source="a", code=("1" * 64,), **recorded):
         folder = shutil.copytree(finished, Path(f"run{len(list(Path().iterdir()))}"))
+        (folder / "model.npz").unlink()  # It would give the edits away.
         config, record = read_json(folder / "config.json"), read_json(folder / "provenance.json")
         config["data"]["source"] = source
         starts = [{"from_epoch": 0, "environment": {"source_sha256": each}} for each in code]
