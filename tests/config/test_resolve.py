@@ -82,7 +82,7 @@ def test_numpy_values_are_accepted():
         ("model.widths=()", "no layer"),
         ("model.widths=(2000000000,)", "GiB"),
         ("model.activations=(relu,tanh)", "one per layer"),
-        ("model.activations=swish", "one of relu"),
+        ("model.activations=rectifier", "one of relu"),
         ("optimizer.learning_rate=nan", "finite"),
         ("optimizer.learning_rate=1e999", "finite"),
         ("optimizer.learning_rate=0", "above 0"),
