@@ -36,6 +36,10 @@ class Recorder:
         folder, record = self.folder, self._record
         saved = [f for f in (folder, self._home) if f.holds_run and (f / CHECKPOINT).exists()]
         progress = self._restore(saved[0]) if saved else self.job.first_progress()
+        try:
+            folder.rows()
+        except InputError:  # A power cut can garble appended rows, and must not block resuming.
+            self.monitor.note(f"{folder / 'metrics.jsonl'} is damaged, and is written anew.")
         if saved:
             record["starts"] = saved[0].read("provenance")["starts"]
             part = f" and {self.epochs_done % 1:.0%} of the next" if self.epochs_done % 1 else ""
@@ -47,10 +51,6 @@ class Recorder:
                 )
         elif self._home.holds_run:
             self.monitor.note(f"Resuming from epoch 0 in {folder.path}, as there is no checkpoint")
-        try:
-            folder.rows()
-        except InputError:  # A power cut can garble appended rows, and must not block resuming.
-            self.monitor.note(f"{folder / 'metrics.jsonl'} is damaged, and is written anew.")
         record["starts"].append(provenance.start_record(int(self.epochs_done), batching))
         folder.path.mkdir(exist_ok=True)
         (folder / "failure.json").unlink(missing_ok=True)

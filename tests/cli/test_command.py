@@ -23,7 +23,9 @@ def launch(monkeypatch):
         flags.DEFINE_bool("quick", False, "Hurries.", own)
         monkeypatch.setattr(sys, "argv", ["command", *arguments])
         with pytest.raises(SystemExit) as ended:
-            command.run_training(lambda found, _: given.update(found), own, "Trains.\n", Console())
+            command.run_training(
+                lambda found, _: given.update(found), own, "Trains.\n", Console(), lambda: None
+            )
         return ended.value.code or 0, given | own.flag_values_dict()
 
     return launch
@@ -57,6 +59,7 @@ def test_help_is_made_from_the_flags(launch, capsys):
     assert lines[-1].startswith("Presets: backprop")
 
 
+@pytest.mark.slow
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
     assert ff_jax.train("xor", "~/run").workdir == home / "run"

@@ -117,6 +117,7 @@ def test_runs_that_differ_in_numbers_share_one_compilation():
     assert len(compiled) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("block_by_block")
 def test_runs_saved_at_different_points_resume_side_by_side(source, unbroken):
     configs = [small(source, seed=seed) for seed in (0, 1)]
