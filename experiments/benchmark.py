@@ -2,12 +2,7 @@
 
 python -m experiments.benchmark --torch_python=PYTHON --perceptron=FFperceptron_MNIST.py --nn=nn.py
 
---torch_python=PYTHON  An interpreter that has torch and torchvision.
---perceptron=FILE      The original perceptron script. A peer that is not given is not timed.
---nn=FILE              The original NumPy MLP.
---cases=A,B            Which cases; by default all but `tfds`, which needs TensorFlow, and
-                       `accelerator`.
---repeats=N            Ours and the peer take N turns each, and the medians are reported.
+A peer that is not given is not timed.
 """
 
 import os
@@ -26,10 +21,11 @@ from experiments.stopwatch import Timing, ours, ours_in, probe
 
 experiment = Experiment("benchmark", __doc__)
 FLAGS = experiment.flags
-for _name in ("torch_python", "perceptron", "nn"):
-    flags.DEFINE_string(_name, None, "A peer.", flag_values=FLAGS)
-flags.DEFINE_list("cases", None, "Which cases.", flag_values=FLAGS)
-flags.DEFINE_integer("repeats", 3, "Turns each.", lower_bound=1, flag_values=FLAGS)
+flags.DEFINE_string("torch_python", None, "PYTHON: One that has torch and torchvision.", FLAGS)
+flags.DEFINE_string("perceptron", None, "FILE: The original perceptron script.", FLAGS)
+flags.DEFINE_string("nn", None, "FILE: The original NumPy MLP.", FLAGS)
+flags.DEFINE_list("cases", None, "A,B: By default, all but `tfds` and `accelerator`.", FLAGS)
+flags.DEFINE_integer("repeats", 3, "N: Turns for us and for the peer.", 1, flag_values=FLAGS)
 
 
 class Line(NamedTuple):
@@ -144,12 +140,23 @@ def conv() -> Iterator[Line]:
     # Four epochs with warps and one test pass each, as the preset logs every fourth epoch.
     tiny = ["--config.model.channels=2,2,2,2", "--config.log.every=1"] if FLAGS.quick else []
     local = ["--config=conv", epochs(8), *tiny]
-    by_backprop = "--config.rule.type=Backprop", "--config.rule.normalization=layer"
     channels = vars(ff_jax.resolve("conv").model)["channels"]
     mine, peer = ours("main", *local).per_epoch, torch_peer("torch_conv.py", "conv", 5, *channels)
+    by_backprop = ours("main", *local, "--config.rule.type=Backprop")
     work = "`conv.py` epoch, s"
     yield Line(work, mine, "PyTorch, channels-last", peer and peer.per_epoch)
-    yield Line(work, mine, "our backprop", ours("main", *local, *by_backprop).per_epoch)
+    yield Line(work, mine, "our backprop", by_backprop.per_epoch)
+
+
+def own_modules() -> Iterator[Line]:
+    for work, ours_for, peer_name, peer_for in (
+        ("A `Stack` of `nn.Dense`", "dense", "`MLP`", "mlp"),
+        ("A `Stack` of `nn.Conv`", "conv", "`ConvNet`", "conv_net"),
+        ("Strided residual blocks", "residual", "a Python loop", "residual_by_hand"),
+    )[: 1 if FLAGS.quick else None]:
+        with tempfile.TemporaryDirectory() as scratch:
+            mine, peer = (probe("stack", name, cwd=scratch) for name in (ours_for, peer_for))
+        yield Line(f"{work}, epoch of 6,000 images, s", mine.per_epoch, peer_name, peer.per_epoch)
 
 
 def depth() -> Iterator[Line]:
@@ -219,7 +226,7 @@ def accelerator() -> Iterator[Line]:
 CASES: dict[str, Callable[[], Iterator[Line]]] = {
     case.__name__: case
     for case in (
-        *(perceptron, backprop, sprint, fast, xor, sweep, hinton, conv, depth),
+        *(perceptron, backprop, sprint, fast, xor, sweep, hinton, conv, own_modules, depth),
         *(loading, using, tfds, accelerator),
     )
 }

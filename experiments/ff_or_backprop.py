@@ -23,7 +23,7 @@ DEPTHS = (2, 4, 8, 16)
 
 experiment = Experiment("ff_or_backprop", __doc__)
 FLAGS = experiment.flags
-flags.DEFINE_string("fashion", "tfds:fashion_mnist", "Fashion-MNIST.", flag_values=FLAGS)
+flags.DEFINE_string("fashion", "tfds:fashion_mnist", "SOURCE: Fashion-MNIST.", FLAGS)
 
 
 def measure() -> Results:
@@ -34,7 +34,7 @@ def measure() -> Results:
             name=f"{data}-{method.replace(' ', '-')}",
             data=ff.Data("mnist" if data == "MNIST" else FLAGS.fashion),
             augment=AUGMENTATIONS[data],
-            model=ff.MLP((16, 16) if FLAGS.quick else (500, 500)),
+            model=ff.MLP((16, 16) if FLAGS.quick else (500, 500), normalization="rms"),
             rule=RULES[method],
             optimizer=ff.Adam(weight_decay=0.05, schedule=ff.Cosine()),
             log=ff.Log(every=max(EPOCHS)),

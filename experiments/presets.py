@@ -37,9 +37,9 @@ PUBLISHED = {
 
 experiment = Experiment("presets", __doc__)
 FLAGS = experiment.flags
-flags.DEFINE_list("presets", list(PUBLISHED), "Which presets.", flag_values=FLAGS)
-flags.DEFINE_integer("seeds", 3, "How many seeds.", lower_bound=1, flag_values=FLAGS)
-flags.DEFINE_string("fashion", "tfds:fashion_mnist", "Fashion-MNIST.", flag_values=FLAGS)
+flags.DEFINE_list("presets", list(PUBLISHED), "A,B: Which presets. By default, all.", FLAGS)
+flags.DEFINE_integer("seeds", 3, "N: How many seeds.", lower_bound=1, flag_values=FLAGS)
+flags.DEFINE_string("fashion", "tfds:fashion_mnist", "SOURCE: Fashion-MNIST.", FLAGS)
 
 
 def measure() -> Results:

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import jax
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from PIL import Image
 from pyarrow import csv
 
 import ff_jax
+from ff_jax.cli.console import Console
 from ff_jax.devices import compiler
 
 
@@ -61,10 +63,41 @@ def score(run: str, repeats: str) -> None:
         print(f"epoch {repeat}")
 
 
-def own_loop(preset: str, epochs: str) -> None:
+class Residual(nn.Module):
+    features: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        inner = nn.relu(nn.Conv(self.features, (3, 3), strides=2)(x))
+        return nn.Conv(self.features, (3, 3))(inner) + nn.Conv(self.features, (1, 1), strides=2)(x)
+
+
+def stack(name: str) -> None:
+    """Trains Flax's own layers, or the same net of built-in ones."""
+    models = {
+        "mlp": ff_jax.MLP((500, 500)),
+        "dense": ff_jax.Stack((nn.Dense(500), nn.Dense(500))),
+        "conv_net": ff_jax.ConvNet(channels=(32, 64)),
+        "conv": ff_jax.Stack((nn.Conv(32, (3, 3)), nn.Conv(64, (3, 3))), pools=(2,)),
+        "residual": ff_jax.Stack((Residual(16), Residual(32))),
+    }
+    model = models[name.removesuffix("_by_hand")]
+    config = ff_jax.Config(model=model, rule=ff_jax.Backprop(), batch_size=100, epochs=10)
+    images, labels = ff_jax.load_dataset("ff").train.take(slice(6000))
+    if name in ("mlp", "dense"):
+        images = images.reshape(len(images), -1)
+    np.savez("digits.npz", x_train=images, y_train=labels, x_test=images[:10], y_test=labels[:10])
+    config = config.replace(data=ff_jax.Data("digits.npz"))
+    if name.endswith("_by_hand"):
+        own_loop(config, "10")
+    else:
+        ff_jax.train(config, monitor=Console())
+
+
+def own_loop(config: str | ff_jax.Config, epochs: str) -> None:
     """Calls the public step from Python, on batches in order."""
-    dataset, key = ff_jax.load_dataset(preset), jax.random.key(0)
-    state = ff_jax.init_state(preset, dataset)
+    dataset, key = ff_jax.load_dataset(config), jax.random.key(0)
+    state = ff_jax.init_state(config, dataset)
     size = state.learner.plan.batch_size
     for epoch in range(int(epochs)):
         for start in range(0, dataset.sizes["train"], size):
@@ -79,7 +112,8 @@ def step_memory(preset: str, *depths: str) -> None:
 
 def step_mib(rule: ff_jax.Rule, depth: int) -> int:
     """XLA's own count of one step's working memory, at width 256 and batch 8192."""
-    config = ff_jax.Config(rule=rule, model=ff_jax.MLP((256,) * depth), batch_size=8192)
+    model = ff_jax.MLP((256,) * depth, normalization="rms")
+    config = ff_jax.Config(rule=rule, model=model, batch_size=8192)
     dataset = ff_jax.load_dataset(config)
     state, batch = ff_jax.init_state(config, dataset), dataset.train.take(slice(8192))
     step = compiler.jit(ff_jax.step, state.learner)
