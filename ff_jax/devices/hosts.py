@@ -62,7 +62,7 @@ def join_hosts(coordinator: str, processes: int, process_id: int, bind: str | No
 
 
 def _check_free(address: str) -> None:
-    """jaxlib 0.10.2 crashes if it cannot listen."""
+    """jaxlib 0.12.2 can crash if it cannot listen."""
     host, _, port = address.rpartition(":")
     family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     try:
