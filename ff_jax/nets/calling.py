@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -22,6 +22,9 @@ Statistics = dict[str, Any]
 
 # A size that no other axis is likely to have.
 _TRIAL_BATCH = 1009
+# The arguments by which modules hear whether they train, each with its value in training.
+_FLAGS = {"train": True, "training": True, "is_training": True}
+_FLAGS |= {"deterministic": False, "use_running_average": False}
 
 
 class Signature(NamedTuple):
@@ -30,8 +33,8 @@ class Signature(NamedTuple):
 
 
 def init(module: nn.Module, key: jax.Array, x: jax.Array) -> tuple[Any, Statistics]:
-    with _mode(module, train=False) as flags:
-        variables = module.init(_streams(key), _as_taken(module, x), **flags)
+    with _mode(train=False):
+        variables = module.init(_streams(key), _as_taken(module, x))
     variables = nn.unbox(unfreeze(variables))
     return variables.pop("params", {}), variables
 
@@ -40,20 +43,19 @@ def train(
     module: nn.Module, variables: dict[str, Any], x: jax.Array, key: jax.Array
 ) -> tuple[jax.Array, Statistics]:
     mutable = [name for name in variables if name != "params"]
-    with _mode(module, train=True) as flags:
+    with _mode(train=True):
         y, statistics = module.apply(
-            variables, _as_taken(module, x), rngs=_streams(key), mutable=mutable, **flags
+            variables, _as_taken(module, x), rngs=_streams(key), mutable=mutable
         )
     return y, nn.unbox(unfreeze(statistics))
 
 
 def predict(module: nn.Module, variables: dict[str, Any], x: jax.Array) -> Any:
     """Runs each example by itself and with the same draws, so that none can depend on its batch."""
-    with _mode(module, train=False) as flags:
+    with _mode(train=False):
         if type(module) in (Dense, Conv, nn.Dense, nn.Conv):  # These are known not to.
-            return module.apply(variables, _as_taken(module, x), **flags)
-        rngs = _streams(jax.random.key(0))
-        apply = functools.partial(module.apply, variables, rngs=rngs, **flags)
+            return module.apply(variables, _as_taken(module, x))
+        apply = functools.partial(module.apply, variables, rngs=_streams(jax.random.key(0)))
         return jax.vmap(lambda one: apply(one[None])[0])(_as_taken(module, x))
 
 
@@ -65,6 +67,8 @@ def signature(module: nn.Module, shape: tuple[int, ...], where: str) -> Signatur
         key, x = jax.random.key(0), jnp.zeros((_TRIAL_BATCH, *shape))
         with nn.intercept_methods(_refuse_missing_axes):
             weights, before = init(module, key, x)
+        if types := {str(each.dtype) for each in jax.tree.leaves(weights)} - {"float32"}:
+            raise InputError(f"It has a weight of type {min(types)}. Keep `params` in float32")
         variables = {"params": weights, **before}
         y, after = train(module, variables, x, key)
         _check_output(y)
@@ -134,29 +138,24 @@ def _as_taken(module: nn.Module, x: jax.Array) -> jax.Array:
     return x.reshape(len(x), -1) if isinstance(module, nn.Dense) and x.ndim == 4 else x
 
 
-@contextlib.contextmanager
-def _mode(module: nn.Module, train: bool) -> Iterator[dict[str, Any]]:
-    """Yields the module's keyword arguments, and sets Flax's own flags where they are left open."""
+def _mode(train: bool) -> contextlib.AbstractContextManager[None]:
+    """Passes the flags that no code of the user's passes, and those left open as fields."""
 
     def call_nnx(inner: Any, x: jax.Array, **flags: Any) -> Any:
         (inner.train if train else inner.eval)()
         return inner(x, **flags)
 
     def fill(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
-        if context.method_name == "__call__" and len(args) == 1:
-            for flag in ("use_running_average", "deterministic"):
-                if vars(context.module).get(flag, False) is None and _names(context.module, flag):
-                    kwargs = {flag: not train} | kwargs
-            if isinstance(context.module.parent, nn.Sequential) and _names(context.module, "train"):
-                kwargs = {"train": train} | kwargs
-            if "nnx_class" in vars(context.module):
-                kwargs = {"nnx_method": call_nnx} | kwargs
+        if context.method_name != "__call__" or len(args) != 1:
+            return call(*args, **kwargs)
+        fields, parent = vars(context.module), context.module.parent
+        has_no_caller = not isinstance(parent, nn.Module) or isinstance(parent, nn.Sequential)
+        method = context.orig_method
+        if "nnx_class" in fields:  # Flax's bridge hands arguments on.
+            method, kwargs = fields["nnx_class"].__call__, {"nnx_method": call_nnx} | kwargs
+        for name in _FLAGS.keys() & inspect.signature(method).parameters.keys():
+            if fields.get(name) is None and (name in fields or has_no_caller):
+                kwargs.setdefault(name, _FLAGS[name] == train)
         return call(*args, **kwargs)
 
-    with nn.intercept_methods(fill):
-        yield {"train": train} if _names(module, "train") else {}
-
-
-def _names(module: nn.Module, argument: str) -> bool:
-    cls = vars(module).get("nnx_class", type(module))  # Flax's bridge hands arguments on.
-    return argument in inspect.signature(cls.__call__).parameters
+    return nn.intercept_methods(fill)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import arrays, assert_trees_close
 from own_parts import ZOO, Attention, LastState, MeanAbs, Noisy, Oja, Residual, SelfContrast
-from rules.one_step import DATA, KEY, descending, start, step_gradient, traced
+from rules.one_step import DATA, KEY, descending, slow, start, step_gradient, traced
 
 import ff_jax as ff
 
@@ -29,7 +29,7 @@ RULES = [
 
 @pytest.mark.parametrize(
     "rule",
-    [RULES[0], *(pytest.param(rule, marks=pytest.mark.slow) for rule in RULES[1:])],
+    [RULES[0], *map(slow, RULES[1:])],
     ids=lambda rule: type(rule).__name__,
 )
 def test_every_rule_takes_maps_sequences_and_vectors(rule):
@@ -45,19 +45,20 @@ def test_every_rule_takes_maps_sequences_and_vectors(rule):
     "rule", [ff.ForwardForward(ff.LabelVectors(), contrast=ff.SymBa()), ff.LocalScores(ff.Linear())]
 )
 def test_every_layer_of_such_a_net_learns(rule):
-    config = ff.Config(model=ZOO, rule=rule, optimizer=ff.Adam(0.01), batch_size=20, epochs=20)
+    model = ff.Stack((Residual(), Attention(), Noisy(16), LastState()))
+    config = ff.Config(model=model, rule=rule, optimizer=ff.Adam(0.01), batch_size=20, epochs=20)
     run = ff.train(config, data=arrays(200, 100))
     assert max(run.result[f"layer_{i}/error_percent"] for i in range(4)) < 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stack", "built_in"),
     [
         (ff.Stack((nn.Dense(7), nn.Dense(4))), ff.MLP((7, 4))),
-        pytest.param(
+        (
             ff.Stack((nn.Conv(3, (3, 3)), nn.Dense(4)), pools=(2, 1)),
             ff.ConvNet((4,), channels=(3,)),
-            marks=pytest.mark.slow,
         ),
     ],
 )
@@ -101,7 +102,20 @@ class Told(nn.Module):
         return x + train
 
 
-@pytest.mark.parametrize("module", [Told(), nn.Sequential((Told(), nn.relu))])
+class ToldOtherwise(nn.Module):
+    def __call__(self, x, training=False, is_training=False, deterministic=True):
+        return x + (training and is_training and not deterministic)
+
+
+class ToldMoreThanItsBase(nn.PReLU):
+    def __call__(self, x, train):
+        return super().__call__(x) + train
+
+
+@pytest.mark.parametrize(
+    "module",
+    [Told(), ToldOtherwise(), nn.Sequential((nn.Sequential((ToldMoreThanItsBase(),)), nn.relu))],
+)
 def test_a_module_is_told_whether_it_trains(module):
     assert [y.item() for y in outputs(module, np.zeros((1, 1)), None, KEY)] == [0, 1]
 
@@ -143,11 +157,7 @@ class Centred(nn.Module):
 
 @pytest.mark.parametrize(
     "module",
-    [
-        Centred(),
-        Noisy(),
-        *(pytest.param(m, marks=pytest.mark.slow) for m in (Residual(), Attention(), LastState())),
-    ],
+    [Centred(), *map(slow, (Noisy(), Residual(), Attention(), LastState()))],
     ids=lambda module: type(module).__name__,
 )
 def test_a_prediction_does_not_depend_on_its_batch(module):
@@ -162,6 +172,8 @@ class Faulty(nn.Module):
     def __call__(self, x, train):
         if self.fault == "sows":
             self.sow("losses", "mean", x.mean())
+        if self.fault == "counts":
+            self.param("order", lambda _: jnp.arange(3))
         return {"pair": (x, x), "sum": x.sum(0), "crops": x[:, int(train) :]}.get(self.fault, x)
 
 
@@ -173,6 +185,8 @@ class Faulty(nn.Module):
         ((Faulty("crops"),), "Keep one shape"),
         ((Faulty("sows"),), r"state \(losses\) changes shape"),
         ((nn.BatchNorm(use_running_average=False),), "only if `train`"),
+        ((Faulty("counts"),), "a weight of type int32"),
+        ((nn.Dense(3, param_dtype=jnp.bfloat16),), "a weight of type bfloat16"),
         ((nn.LSTMCell(3),), "missing 1 required"),
         ((nn.Dense(4), nn.MultiHeadAttention(2)), "layer_1.*needs 2 axes for each example"),
         ((nn.Dense(4), nn.RNN(nn.GRUCell(3))), "RNN needs 2 axes"),

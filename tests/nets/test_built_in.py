@@ -8,7 +8,7 @@ import pytest
 import reference
 import reference_conv
 from helpers import assert_trees_close, shrunk
-from rules.one_step import DATA, KEY, descending, start, step_gradient
+from rules.one_step import DATA, KEY, descending, slow, start, step_gradient
 
 import ff_jax
 from ff_jax.nets.activations import Activation
@@ -68,7 +68,7 @@ def test_a_shortcut_is_averaged_down_by_a_stride():
     assert_trees_close(passed_on, expected.reshape(6, -1))
 
 
-@pytest.mark.parametrize("norm", ["batch", "layer"])
+@pytest.mark.parametrize("norm", ["batch", slow("layer")])
 def test_inner_norms_in_training_and_in_prediction(norm):
     model = ff_jax.ConvNet((5,), ("tanh",), norm, channels=(4,), pools=(1,), init="uniform")
     state, batch, x = start(descending(model, ff_jax.Backprop()))
@@ -125,6 +125,7 @@ def test_initial_weights(init, kernel_std, bias_std):
     np.testing.assert_allclose(layer["bias"].std(), bias_std, rtol=0.05)
 
 
+@pytest.mark.slow
 def test_dropout_keeps_the_mean_and_acts_in_training_only():
     state, batch, _ = start(shrunk("backprop", **{"model.dropout": 0.25}))
     dropped = state.learner.net.drop(np.ones((2, 100, 100)), KEY, 1)

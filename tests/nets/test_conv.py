@@ -8,6 +8,7 @@ import pytest
 import reference_conv as reference
 from helpers import arrays, assert_trees_close, command, images, shrunk, write_images
 from reference import as_float64
+from rules.one_step import slow
 
 import ff_jax as ff
 
@@ -33,10 +34,10 @@ def start(rule, pooling, **changes):
 @pytest.mark.parametrize(
     ("head", "pooling"),
     [
-        (ff.ChannelGroups(sharpness=3.0), "max"),
-        (ff.ChannelGroups(ff.MeanActivity()), "mean"),
+        slow(ff.ChannelGroups(sharpness=3.0), "max"),
+        slow(ff.ChannelGroups(ff.MeanActivity()), "mean"),
         (ff.SpatialEnergy(grid=3), "max"),
-        (ff.SpatialEnergy(grid=2, root=False, frozen=True, sharpness=2.0), "rms"),
+        slow(ff.SpatialEnergy(grid=2, root=False, frozen=True, sharpness=2.0), "rms"),
     ],
 )
 def test_each_layer_descends_its_own_heads_loss(head, pooling):
@@ -63,6 +64,7 @@ def test_each_layer_descends_its_own_heads_loss(head, pooling):
         x = reference.standardize(pooled, groups=3 if by_groups else 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pooling", ["max", "mean", "rms"])
 def test_backprop_reaches_through_every_layer(pooling):
     _, params, gradients, metrics, x, batch = start(ff.Backprop(), pooling, normalization="layer")
@@ -80,6 +82,7 @@ def test_backprop_reaches_through_every_layer(pooling):
         reference.assert_slopes(loss, weights, gradients[name])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", [ff.LocalScores(ff.Linear()), ff.Backprop()])
 def test_shortcuts_and_smoothed_labels(rule):
     rule, between = rule.replace(smoothing=0.2), {"normalization": "layer", "shortcuts": True}
@@ -109,6 +112,7 @@ def test_shortcuts_and_smoothed_labels(rule):
     np.testing.assert_array_equal(predicted.argmax(1), sum(logits().values()).argmax(1))
 
 
+@pytest.mark.slow
 def test_a_label_in_the_first_pixels_is_convolved_with_the_image():
     rule = ff.ForwardForward(label=ff.FirstPixels(on=2.0, off=-1.0))
     state, params, _, _, x, batch = start(rule, "max")
@@ -119,6 +123,7 @@ def test_a_label_in_the_first_pixels_is_convolved_with_the_image():
         assert_trees_close(scores[:, label], goodness)
 
 
+@pytest.mark.slow
 def test_a_frozen_head_escapes_weight_decay():
     config = shrunk("conv", **{"rule.head.frozen": True, "epochs": 2})
     before = ff.init_state(config, ff.load_dataset(config, COLOUR))
@@ -127,6 +132,7 @@ def test_a_frozen_head_escapes_weight_decay():
     assert not np.allclose(after.params["layer_0"]["kernel"], before.params["layer_0"]["kernel"])
 
 
+@pytest.mark.slow
 def test_layers_are_chosen_on_validation_data_alone():
     changes = {"rule.score_layers": "validated", "data.validation": 300, "epochs": 1}
     config = shrunk("conv", **changes, **{"optimizer.learning_rate": 1e-3})
@@ -145,6 +151,7 @@ def test_layers_are_chosen_on_validation_data_alone():
     assert relabelled.result["weights_sha256"] == run.result["weights_sha256"]
 
 
+@pytest.mark.slow
 def test_the_cifar_preset_trains_predicts_and_reports_on_colour_images(tmp_path):
     write_images("colour", *images(150, shape=(32, 32, 3)))
     config = ff.resolve("conv_best:cifar10")

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pytest
 from helpers import arrays
 
 import ff_jax
@@ -10,6 +11,11 @@ from ff_jax.training.step import Learner
 
 DATA = arrays(train=23)
 KEY = jax.random.key(5)
+
+
+def slow(*values):
+    """A case of a parametrised test that is left to `make test-all`."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def start(config, data=DATA):

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rules.one_step import KEY
@@ -21,6 +22,7 @@ def test_a_warp_resamples_as_scipy_does():
     np.testing.assert_allclose(ff_jax.Warp(0.0, 0.0, 0.0)(image, KEY), image, atol=1e-2)
 
 
+@pytest.mark.slow
 def test_a_warp_moves_the_centre_uniformly_up_to_its_shift():
     centre = jax.vmap(lambda key: ff_jax.Warp(elastic=0.0).sources(9, 9, key)[:, 4, 4] - 4)
     moves = centre(jax.random.split(KEY, 4000))

@@ -5,13 +5,12 @@ import jax.numpy as jnp
 import optax
 import pytest
 from helpers import assert_trees_close
-from rules.one_step import descending, start, step_gradient, wrong_labels
+from rules.one_step import descending, slow, start, step_gradient, wrong_labels
 
 import ff_jax as ff
 
 NET = ff.MLP((7, 4, 6), ("tanh",), normalization="rms")
 CUTS = {1: (0, 1), 2: (1,), "all": (), 9: ()}  # The layers above which no gradient passes.
-SLOW = pytest.mark.slow
 
 
 def unit_rms(x):
@@ -27,7 +26,7 @@ def activities(params, x, cuts, extra=0, shortcuts=False):
         x = jax.lax.stop_gradient(unit_rms(h)) if i in cuts else unit_rms(h)
 
 
-@pytest.mark.parametrize("size", [2, pytest.param("all", marks=SLOW)])
+@pytest.mark.parametrize("size", [2, slow("all")])
 def test_forward_forward(size):
     rule = ff.ForwardForward(ff.LabelVectors(), contrast=ff.SymBa(3.0), block_size=size)
     state, batch, x = start(descending(NET, rule))
@@ -45,7 +44,8 @@ def test_forward_forward(size):
     assert_trees_close(step_gradient(state, batch)[0], expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("size", ["all", *(pytest.param(n, marks=SLOW) for n in (1, 2, 9))])
+@pytest.mark.slow
+@pytest.mark.parametrize("size", CUTS)
 def test_local_scores_with_shortcuts(size):
     rule = ff.LocalScores(ff.Linear(), block_size=size)
     state, batch, x = start(descending(NET.replace(shortcuts=True), rule))

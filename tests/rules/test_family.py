@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import reference
 from helpers import assert_trees_close, shrunk
-from rules.one_step import KEY, start, step_gradient, wrong_labels
+from rules.one_step import KEY, slow, start, step_gradient, wrong_labels
 
 import ff_jax
 
@@ -36,7 +36,7 @@ def test_four_steps_of_hintons_recipe():
     assert_trees_close((state.params, state.running), (params, means), atol=2e-7)
 
 
-@pytest.mark.parametrize("preset", ["ff_best", "mono_forward"])
+@pytest.mark.parametrize("preset", ["ff_best", slow("mono_forward")])
 def test_local_scores_follow_finite_differences_of_each_layers_own_loss(preset):
     changes = {"model.widths": (40, 9, 12), "model.input_dropout": None}
     state, batch, x = start(shrunk(preset, **changes, optimizer=ff_jax.SGD(1.0)))
@@ -51,6 +51,7 @@ def test_local_scores_follow_finite_differences_of_each_layers_own_loss(preset):
             assert np.sum(gradients[name][key] * direction) == pytest.approx(slope, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_recurrent_gradient_and_scores():
     changes = {"model.widths": (7, 4, 6), "optimizer": ff_jax.SGD(1.0), "rule": ff_jax.Recurrent()}
     state, batch, x = start(ff_jax.resolve(ff_jax.Config(), changes))
@@ -73,6 +74,7 @@ def test_the_recurrent_gradient_and_scores():
     assert_trees_close(ff_jax.predict_step(state, batch.inputs).scores, scores)
 
 
+@pytest.mark.slow
 def test_symba_on_learned_label_vectors():
     rule = ff_jax.ForwardForward(label=ff_jax.LabelVectors(), contrast=ff_jax.SymBa(3.0))
     state, batch, x = start(ff_jax.Config(rule=rule, model=ff_jax.MLP((7,))))

@@ -8,7 +8,7 @@ import pytest
 import reference
 from helpers import arrays, assert_trees_close, shrunk
 from own_parts import Oja, SelfContrast
-from rules.one_step import DATA, KEY, descending, start, step_gradient, traced, wrong_labels
+from rules.one_step import DATA, KEY, descending, slow, start, step_gradient, traced, wrong_labels
 
 import ff_jax as ff
 from ff_jax.part import REGISTRY
@@ -86,6 +86,7 @@ def test_a_label_input():
     assert_trees_close(ff.predict_step(state, batch.inputs).scores, goodness)
 
 
+@pytest.mark.slow
 def test_a_pair_maker_that_changes_the_positive_too():
     rule = ff.ForwardForward(None, SelfContrast(), contrast=ff.Threshold(0.5), readout="predicts")
     state, batch, x = start(descending(ff.MLP((7, 4)), rule))
@@ -146,7 +147,7 @@ class Halved(ff.MeanSquare):
         return super().__call__(activities) / 2
 
 
-@pytest.mark.parametrize("is_inside", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("is_inside", [True, slow(False)])
 def test_all_label_contrast_uses_a_goodness_that_has_been_changed(fork, is_inside):
     goodness = (
         fork(ff.MeanSquare, __call__=lambda _, h: (h**2).mean(-1) / 2) if is_inside else Halved

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import reference
 from helpers import arrays, assert_trees_close
+from rules.one_step import slow
 
 import ff_jax
 from ff_jax.randomness import Purpose, stream
@@ -43,7 +44,7 @@ def gradient_of_a_step(config, data=DATA):
     return reference.as_float64(state.params), dataset.train, metrics["loss"], gradient
 
 
-@pytest.mark.parametrize("widths", [(7,), (7, 4, 6)])
+@pytest.mark.parametrize("widths", [slow((7,)), (7, 4, 6)])
 def test_forward_forward_gradient(widths):
     config = ff_jax.resolve("ff", PERCEPTRON | {"model.widths": widths})
     params, batch, loss, gradient = gradient_of_a_step(config)
@@ -54,9 +55,9 @@ def test_forward_forward_gradient(widths):
     ("activations", "objective"),
     [
         (("relu", "tanh", "identity"), "cross_entropy"),
-        (("leaky_relu", "sigmoid"), "cross_entropy"),
-        (("sigmoid", "leaky_relu", "elu"), "squared_error"),
-        (("elu", "tanh"), "squared_error"),
+        slow(("leaky_relu", "sigmoid"), "cross_entropy"),
+        slow(("sigmoid", "leaky_relu", "elu"), "squared_error"),
+        slow(("elu", "tanh"), "squared_error"),
         (("sigmoid",), "squared_error"),
     ],
 )
@@ -92,7 +93,10 @@ def backprop_reference(params, batch, key):
 
 @pytest.mark.parametrize(
     ("changes", "expected"),
-    [({}, perceptron_reference), ({"rule": ff_jax.Backprop()}, backprop_reference)],
+    [
+        ({}, perceptron_reference),
+        slow({"rule": ff_jax.Backprop(), "model.normalization": None}, backprop_reference),
+    ],
 )
 def test_two_epochs_of_adam_with_a_short_last_batch(changes, expected):
     shared = {"model.widths": (37,), "epochs": 2, "seed": 3, "optimizer.learning_rate": 0.01}
@@ -116,6 +120,7 @@ def test_two_epochs_of_adam_with_a_short_last_batch(changes, expected):
     np.testing.assert_allclose([row["loss"] for row in run.metrics], losses, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_scores_and_logged_figures_are_those_of_one_pass_per_label():
     data = DATA[0], arrays(test=301)[1]  # The evaluation batch does not divide 301.
     config = ff_jax.resolve("ff", PERCEPTRON | {"model.widths": (7, 4), "epochs": 1})

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import pytest
 from helpers import arrays, command, shrunk, small_flags
 from own_parts import ZOO, Noisy, Oja, Residual, SelfContrast
+from rules.one_step import slow
 
 import ff_jax as ff
 from ff_jax.config.resolve import preset_names
@@ -99,14 +100,14 @@ class ClaimsOfUpdates(Claims):
         return super().gradients(net, params, running, batch, key)
 
 
-@pytest.mark.parametrize("kind", [Claims, ClaimsOfUpdates])
+@pytest.mark.parametrize("kind", [Claims, slow(ClaimsOfUpdates)])
 @pytest.mark.parametrize(
     ("size", "claim", "expected"),
     [
         (2, 1, [False]),
-        (2, 2, [True, True]),
-        pytest.param("all", 2, [False, True], marks=pytest.mark.slow),
-        pytest.param(1, 2, [True, False], marks=pytest.mark.slow),
+        slow(2, 2, [True, True]),
+        slow("all", 2, [False, True]),
+        slow(1, 2, [True, False]),
     ],
 )
 def test_the_reach_that_is_claimed_is_tested(kind, size, claim, expected):
@@ -148,8 +149,8 @@ class Signs(ff.ForwardForward):
     [
         (Oja(), True),
         (LeakyOja(), False),
-        (LeakyPush(ff.Linear()), False),
-        pytest.param(Signs(negatives=ff.HardLabel()), True, marks=pytest.mark.slow),
+        slow(LeakyPush(ff.Linear()), False),
+        slow(Signs(negatives=ff.HardLabel()), True),
     ],
     ids=lambda value: type(value).__name__,
 )
