@@ -45,7 +45,8 @@ def test_every_rule_takes_maps_sequences_and_vectors(rule):
     "rule", [ff.ForwardForward(ff.LabelVectors(), contrast=ff.SymBa()), ff.LocalScores(ff.Linear())]
 )
 def test_every_layer_of_such_a_net_learns(rule):
-    model = ff.Stack((Residual(), Attention(), Noisy(16), LastState()))
+    # Dropout comes first: higher up, it would erase the few units that carry the label.
+    model = ff.Stack((Noisy(), Residual(), Attention(), LastState()))
     config = ff.Config(model=model, rule=rule, optimizer=ff.Adam(0.01), batch_size=20, epochs=20)
     run = ff.train(config, data=arrays(200, 100))
     assert max(run.result[f"layer_{i}/error_percent"] for i in range(4)) < 20
