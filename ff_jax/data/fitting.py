@@ -8,15 +8,18 @@ import numpy as np
 
 from ff_jax.data import targets
 from ff_jax.data.encoder import Encoder
-from ff_jax.data.examples import Examples, check_form, is_narrow
+from ff_jax.data.examples import Examples, check_form, is_narrow, listed
 from ff_jax.data.section import Data
 from ff_jax.errors import InputError
+
+_MOST_CATEGORIES = 256
 
 
 def outline(train: Examples, data: Data) -> Encoder:
     """An encoder with the layout and the classes, which must be known before any split."""
     check_form(train)
     classes = targets.find_classes(train, data)
+    _refuse_free_text(train)
     shape, channels_first = _layout(train, data)
     return Encoder(
         shape,
@@ -67,6 +70,22 @@ def with_type(encoder: Encoder, parts: Iterable[np.ndarray]) -> Encoder:
         return encoder
     are_bytes = all(map(_holds_bytes, parts))
     return dataclasses.replace(encoder, input_type="uint8" if are_bytes else "float32")
+
+
+def _refuse_free_text(train: Examples) -> None:
+    columns = zip(train.features or (), train.categories or (), train.inputs.T, strict=False)
+    free = {
+        name: values[0]
+        for name, values, codes in columns
+        if values and len(values) > np.clip(np.isfinite(codes).sum() / 2, 5, _MOST_CATEGORIES)
+    }
+    if free:
+        raise InputError(
+            f"{train.origin} has free text in column {listed(free)}, such as "
+            f"{next(iter(free.values()))[:40]!r}: too many different values to be categories. "
+            "Write it as numbers, or as dates like 2020-01-31, or add it to "
+            f'data.ignore_columns="{tuple(free)!r:.200}".'
+        )
 
 
 def _holds_bytes(inputs: np.ndarray) -> bool:

@@ -249,6 +249,12 @@ def test_a_data_frame_is_the_same_table():
         ff_jax.load_dataset(ff_jax.Config(), (frame[["mass"]], frame["colour"].astype("string")))
 
 
+def test_free_text_is_refused_where_the_labels_come_apart():
+    frame = pd.DataFrame({"mass": COUNT / 2, "name": [f"Mr {i}" for i in COUNT]})
+    with pytest.raises(ff_jax.InputError, match="free text in column name"):
+        ff_jax.load_dataset(ff_jax.Config(), (frame, COUNT % 2))
+
+
 def test_the_description_says_what_the_data_was_taken_to_be():
     assert load([["A title"], *with_column("", COUNT)], validation=20).description == (
         "Data: 100 train, 20 validation, 30 test examples, each 3 feature(s): length, width, mass.",

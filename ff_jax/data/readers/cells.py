@@ -22,7 +22,7 @@ _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _LIKE_A_NUMBER = r"^[-+(\x{2212}]?\p{Sc}?\s?-?[\d.,][\d.,'\x{2019}\pZ]*[%)\p{Sc}]?$"
 _MANY_NUMBERS = r"^\[?\s*([-+.\deE]+[\s,;]+){3,}[-+.\deE]+\s*\]?$"
 _ISO_TIME = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?$"
-_MOST_CATEGORIES, _MOST_AMONG_NUMBERS = 256, 20
+_MOST_AMONG_NUMBERS = 20
 
 Values = tuple[str, ...] | None
 
@@ -51,8 +51,6 @@ class Cells:
             read = {i: read[i] for i in features if i not in empty + identifiers}
             if not read:
                 raise InputError(f"Every column of features in {origin} is empty. Fill them in.")
-            if targets is not None or like:  # Otherwise the missing label is the fault to name.
-                self._refuse_free_text(read)
         self._check_one_decimal_mark([i for i, (_, values) in read.items() if values is None])
         arrays, categories = zip(*read.values(), strict=True)
         ids = listed(names[i] for i in identifiers)
@@ -78,20 +76,6 @@ class Cells:
             if i not in kept and identifies_rows(self.header.names[i], array, values is not None)
         ]
         return found if len(found) < len(read) else []
-
-    def _refuse_free_text(self, read: dict[int, tuple[np.ndarray, Values]]) -> None:
-        free = {
-            self.header.names[i]: values[0]
-            for i, (codes, values) in read.items()
-            if values and len(values) > np.clip(np.isfinite(codes).sum() / 2, 5, _MOST_CATEGORIES)
-        }
-        if free:
-            raise InputError(
-                f"{self.header.origin} has free text in column {listed(free)}, such as "
-                f"{next(iter(free.values()))[:40]!r}: too many different values to be categories. "
-                "Write it as numbers, or as dates like 2020-01-31, or add it to "
-                f'data.ignore_columns="{tuple(free)!r:.200}".'
-            )
 
     def _text(self, index: int) -> pa.ChunkedArray:
         """A column as trimmed text, in which gaps are null."""
