@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, start
 
-from ff_jax import Config
+from ff_jax import Augment, Config
 from ff_jax.part import REGISTRY, field_types, is_built_in
 
 PAGES = {
@@ -70,14 +70,27 @@ def choices(annotation):
     return [cls for cls in REGISTRY.values() if is_built_in(cls) and issubclass(cls, annotation)]
 
 
+def rows_of(section):
+    """Each row of its tables, as the parts that the table is headed by, and the row's cells."""
+    tables = [table.splitlines() for table in re.findall(r"(?:^\|.*\n)+", section, re.MULTILINE)]
+    return [
+        (re.findall(r"`(\w+)`", header), row.split("|")[1:])
+        for header, _, *rows in tables
+        for row in rows
+    ]
+
+
 def undocumented(cls, rows, is_nested=False):
-    """A field belongs in a row that names its part. A section's own may instead head a row."""
+    """A field heads a row of its part's table, or shares a row with its part's name."""
     for name, annotation in field_types(cls).items():
-        named = [row for row in rows if re.search(rf"[`.]{name}[`.]", row)]
         is_shared = any(name in field_types(base) for base in cls.__mro__[1:-2])
-        heads_a_row = any(re.search(rf"[`.]{name}[`.]", row.split("|")[1]) for row in named)
-        is_with_part = any(f"`{cls.__name__}`" in row for row in named)
-        if not (is_with_part or (is_shared and named) or (heads_a_row and not is_nested)):
+        places = [
+            cells
+            if is_shared or f"`{cls.__name__}`" in "".join(cells)
+            else cells[:1] * (cls.__name__ in owners if owners else not is_nested)
+            for owners, cells in rows
+        ]
+        if not any(f"`{name}`" in cell for cells in places for cell in cells):
             yield f"{cls.__name__}.{name}"
         for part in choices(annotation):
             yield from undocumented(part, rows, is_nested=True)
@@ -85,12 +98,20 @@ def undocumented(cls, rows, is_nested=False):
 
 def test_every_field_has_a_row_in_its_own_section():
     _, *sections = re.split(r"^## ", PAGES[ROOT / "docs/config.md"], flags=re.MULTILINE)
-    rows = {text.split("\n")[0]: re.findall(r"^\|.*", text, re.MULTILINE) for text in sections}
-    top, missing = rows["Top level"], set()
+    rows = {text.split("\n")[0].strip("`"): rows_of(text) for text in sections}
+    missing = []
     for name, annotation in field_types(Config).items():
-        heading = "`optimizer`" if name == "group_optimizers" else f"`{name}`"
-        if heading not in rows and not any(f"`{name}" in row.split("|")[1] for row in top):
-            missing.add(name)
+        if not any(f"`{name}`" in cells[0] for _, cells in rows["Top level"]):
+            missing.append(name)
         for part in choices(annotation):
-            missing.update(undocumented(part, rows.get(heading, top)))
-    assert sorted(missing) == []
+            missing += undocumented(part, rows["optimizer" if name == "group_optimizers" else name])
+    assert missing == []
+
+
+def test_a_row_of_another_part_documents_no_field():
+    rows = rows_of(
+        "| `Warp` field |\n| --- |\n| `shift` |\n\n| Field |\n| --- |\n| `grid` | `wrap` |\n"
+    )
+    missing = set(undocumented(Augment, rows))
+    assert {"Augment.shift", "Augment.wrap", "Warp.grid"} <= missing
+    assert "Warp.shift" not in missing

@@ -9,6 +9,7 @@ import optax
 from jax.lax import stop_gradient
 
 from ff_jax.data.dataset import Batch
+from ff_jax.errors import InputError
 from ff_jax.nets.network import Network, Params, add_weights, uncut
 from ff_jax.nets.normalization import Normalization
 from ff_jax.part import Fraction
@@ -54,6 +55,8 @@ class LocalScores(LayerwiseRule):
             weights = params[name] | running.get(name, {})
             own_key = None if key is None else jax.random.fold_in(key, depth)
             logits[name] = self.head(net.task.outputs, layer, weights, z, own_key)
+            if logits[name].shape != (wanted := (len(z), net.task.outputs)):  # It might broadcast.
+                raise InputError(f"rule.head gives {logits[name].shape}. Give logits of {wanted}.")
         return logits, {name: each.h for name, each in layers.items()}
 
     def predict(self, net: Network, params: Params, running: Any, inputs: jax.Array) -> Prediction:

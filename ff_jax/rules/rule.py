@@ -49,7 +49,7 @@ class Rule(Part, abstract=True):
     def loss(
         self, net: Network, params: Params, running: Any, batch: Batch, key: jax.Array
     ) -> Losses:
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} cannot learn. Give it `loss` or `gradients`.")
 
     def gradients(
         self, net: Network, params: Params, running: Any, batch: Batch, key: jax.Array
@@ -59,6 +59,8 @@ class Rule(Part, abstract=True):
         def total(params: Params) -> Any:
             found = self.loss(net, params, running, batch, key)
             summed = sum(found.by_group.values(), start=jnp.float32(0))
+            if summed.shape:
+                raise InputError(f"A loss has shape {summed.shape}. Give its mean over the batch.")
             return (summed, [value for value, _ in found.pushes]), found
 
         _, pull_back, found = jax.vjp(total, params, has_aux=True)

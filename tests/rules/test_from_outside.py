@@ -122,9 +122,32 @@ class Transposed(Oja):
         return ff.Gradients({"layer_0": {"kernel": params["layer_0"]["kernel"].T}})
 
 
-def test_updates_of_the_wrong_shape_are_refused():
-    with pytest.raises(ff.InputError, match=r"gradients for layer_0 are .*\(7, 35\)"):
-        traced(ff.Config(model=NET, rule=Transposed()))
+class OneScore(ff.Head):
+    def __call__(self, classes, layer, weights, z, key):
+        return z[:, :1]
+
+
+class Idle(ff.Rule):
+    init = Oja.init
+
+
+class PerExample(Idle):
+    def loss(self, net, params, running, batch, key):
+        return ff.Losses({"layer_0": net.climb(params, batch.inputs)["layer_0"].h.mean(1)})
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        (Transposed(), r"gradients for layer_0 are .*\(7, 35\)"),
+        (ff.LocalScores(OneScore()), r"rule.head gives \(\d+, 1\)"),
+        (Idle(), "Give it `loss` or `gradients`"),
+        (PerExample(), "Give its mean over the batch"),
+    ],
+)
+def test_what_a_step_cannot_use_is_refused(rule, words):
+    with pytest.raises(ff.InputError, match=words):
+        traced(ff.Config(model=NET, rule=rule))
 
 
 @pytest.fixture
