@@ -18,7 +18,9 @@ PUBLISHED = {
 }
 
 experiment = Experiment("perceptron_table", __doc__)
-flags.DEFINE_list("widths", list(map(str, SEEDS)), "A,B: Which widths.", flag_values=experiment.flags)
+flags.DEFINE_list(
+    "widths", list(map(str, SEEDS)), "A,B: Which widths.", flag_values=experiment.flags
+)
 
 
 def measure() -> Results:

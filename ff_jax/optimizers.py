@@ -50,6 +50,12 @@ class Optimizer(Part, abstract=True):
         """Turns gradients into the direction to descend along."""
         raise NotImplementedError
 
+    @property
+    def is_elementwise(self) -> bool:
+        """Whether it is known to treat each weight alone, whatever the shape of its array."""
+        kind = type(self)
+        return kind.build is Optimizer.build and kind.direction in (Adam.direction, SGD.direction)
+
     def build(self, steps_per_epoch: int, epochs: int) -> optax.GradientTransformation:
         def rate(step: Any) -> Any:
             elapsed = (step + 0.5) / steps_per_epoch  # The middle of the step is on no boundary.

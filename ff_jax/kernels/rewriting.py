@@ -10,7 +10,7 @@ from typing import Any
 import jax
 from jax.extend import core
 
-from ff_jax.kernels import convolution, products
+from ff_jax.kernels import convolution, passes, products, switch
 
 _FORMS: dict[Any, Any] = {
     core.primitives.dot_general_p: products.product,
@@ -26,24 +26,20 @@ def call[T](function: Callable[[], T], bfloat16: bool) -> T:
             return tuple(map(rewritten, value))
         if not isinstance(value, core.Jaxpr):
             return value
-        return value.replace(eqns=list(map(replaced, value.eqns)))
+        return value.replace(eqns=list(map(replaced, passes.without_pads(value.eqns))))
 
     def replaced(equation: core.JaxprEqn) -> core.JaxprEqn:
         if form := _FORMS.get(equation.primitive):
-            return _traced(functools.partial(form, bfloat16=bfloat16, **equation.params), equation)
+            bound = functools.partial(form, bfloat16=bfloat16, **equation.params)
+            return passes.call_of(bound, equation)
         if next(iter(core.jaxprs_in_params(equation.params)), None):
             return equation.replace(params={k: rewritten(v) for k, v in equation.params.items()})
         return equation
 
     jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)()
+    if not switch.plain.value:
+        jaxpr = passes.without_repeats(jaxpr)
     result: T = jax.tree.unflatten(
         jax.tree.structure(shapes), core.jaxpr_as_fun(rewritten(jaxpr))()
     )
     return result
-
-
-def _traced(form: Callable[..., jax.Array], original: core.JaxprEqn) -> core.JaxprEqn:
-    """One call of `form`, in the place of `original`."""
-    jitted = jax.jit(lambda *operands: form(*operands), inline=False)
-    (equation,) = jax.make_jaxpr(jitted)(*(operand.aval for operand in original.invars)).eqns
-    return equation.replace(invars=original.invars, outvars=original.outvars)

@@ -64,7 +64,7 @@ class Layer:
     def activate(self, z: jax.Array) -> jax.Array:
         if self.activation == "glu":
             return z
-        return activation(self.activation)(_as_maps(z, self.shape)).reshape(z.shape)
+        return activation(self.activation)(_as_maps(z, self.output_shape)).reshape(z.shape)
 
     def pass_on(self, h: jax.Array, x: jax.Array | None = None) -> jax.Array:
         """What the next layer takes: h after any shortcut from x, pooling, normalising, dropout."""

@@ -4,6 +4,7 @@ Where it pauses changes nothing, because every draw is a function of the seed an
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -11,12 +12,14 @@ import jax.numpy as jnp
 from jax import lax
 
 from ff_jax.data.dataset import Batch
+from ff_jax.kernels import one_row
 from ff_jax.randomness import Purpose, fold_in_each, stream
 from ff_jax.training.plan import Groups
 from ff_jax.training.splitting import split
 from ff_jax.training.step import Metrics, TrainState, step
 
 UNSHUFFLED = -1
+Carry = tuple[TrainState, Metrics]
 
 
 class Progress(NamedTuple):
@@ -44,19 +47,40 @@ def train_to(progress: Progress, train: Batch, stop: jax.Array, groups: Groups) 
         is_due = (first == 0) | (progress.order[0] == UNSHUFFLED)
         shuffle = functools.partial(_shuffle, progress.seed, epoch, plan.examples)
         order = lax.cond(is_due, shuffle, lambda: progress.order)
-    train_on = functools.partial(_take_steps, train, progress.seed, epoch, groups)
+    pack, unpack = _packing(progress.state)
 
-    def train_chunk(chunk: Any, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
+    def packed_step(state: TrainState, drawn: tuple[Batch, jax.Array]) -> Carry:
+        state, metrics = step(unpack(state), *drawn, groups=groups)
+        return pack(state), metrics
+
+    train_on = functools.partial(_take_steps, packed_step, train, progress.seed, epoch)
+
+    def train_chunk(chunk: Any, carry: Carry) -> Carry:
         size = steps * plan.batch_size
         indices = lax.dynamic_slice_in_dim(order, chunk * size, size)
         return train_on(indices.reshape(steps, -1), chunk * steps, carry)
 
     sums = {name: jnp.where(first == 0, 0, value) for name, value in progress.sums.items()}
-    carry = lax.fori_loop(first, last, train_chunk, (progress.state, sums))
+    carry = lax.fori_loop(first, last, train_chunk, (pack(progress.state), sums))
     if plan.leftover:
         short_step = functools.partial(train_on, order[None, -plan.leftover :], plan.full_steps)
         carry = lax.cond(last == chunks, short_step, lambda same: same, carry)
-    return Progress(carry[0], progress.seed, epoch * chunks + last, carry[1], order)
+    return Progress(unpack(carry[0]), progress.seed, epoch * chunks + last, carry[1], order)
+
+
+def _packing(model: TrainState) -> tuple[Callable[[TrainState], TrainState], ...]:
+    """To and from the form that the optimisers work in, so that they can update it in place."""
+
+    def pack(state: TrainState) -> TrainState:
+        params, states = one_row.flattened((state.params, state.optimizer_states))
+        return state._replace(params=params, optimizer_states=states)
+
+    if not model.learner.updates_rows:
+        return lambda same: same, lambda same: same
+    return pack, lambda state: state._replace(
+        params=one_row.shaped_like(model.params, state.params),
+        optimizer_states=one_row.shaped_like(model.optimizer_states, state.optimizer_states),
+    )
 
 
 def _shuffle(seed: jax.Array, epoch: jax.Array, examples: int) -> jax.Array:
@@ -66,14 +90,14 @@ def _shuffle(seed: jax.Array, epoch: jax.Array, examples: int) -> jax.Array:
 
 
 def _take_steps(
+    take_step: Callable[[TrainState, tuple[Batch, jax.Array]], Carry],
     train: Batch,
     seed: jax.Array,
     epoch: jax.Array,
-    groups: Groups,
     indices: jax.Array,
     first_step: Any,
-    carry: tuple[TrainState, Metrics],
-) -> tuple[TrainState, Metrics]:
+    carry: Carry,
+) -> Carry:
     """Takes a step on each row of `indices` [steps, batch]."""
     state, sums = carry
     steps, batch_size = indices.shape
@@ -85,11 +109,7 @@ def _take_steps(
     examples = Batch(state.learner.augment(inputs, image_keys), targets)
     batches = jax.tree.map(lambda array: array.reshape(*indices.shape, *array.shape[1:]), examples)
     keys = fold_in_each(stream(seed, Purpose.RULE, epoch), first_step + jnp.arange(steps))
-    state, metrics = lax.scan(
-        lambda state, drawn: step(state, *drawn, groups=groups),
-        state,
-        (split(batches, axis=1), keys),
-    )
+    state, metrics = lax.scan(take_step, state, (split(batches, axis=1), keys))
     return state, sums | {name: sums[name] + batch_size * metrics[name].sum() for name in metrics}
 
 

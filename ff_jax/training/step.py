@@ -13,7 +13,7 @@ from ff_jax.config.schema import Config, Kernels, Precision, Reduction
 from ff_jax.data.augment import Augment
 from ff_jax.data.dataset import Batch, Task
 from ff_jax.errors import InputError
-from ff_jax.kernels import rewriting, switch
+from ff_jax.kernels import one_row, rewriting, switch
 from ff_jax.nets.network import Network, Params
 from ff_jax.optimizers import Optimizer
 from ff_jax.part import Part
@@ -68,6 +68,22 @@ class Learner(Part):
         optimizer = self.group_optimizers.get(group, self.optimizer)
         return optimizer.build(self.plan.steps_per_epoch, self.plan.epochs_of(group))
 
+    @property
+    def updates_rows(self) -> bool:
+        optimizers = self.optimizer, *self.group_optimizers.values()
+        is_elementwise = all(optimizer.is_elementwise for optimizer in optimizers)
+        return is_elementwise and self.kernels == "fast" and switch.on_cpu()
+
+    def update(self, group: str, gradient: Any, weight: int, before: tuple[Any, Any]) -> Any:
+        """A group's weights and optimiser state, one step on along `weight` times the gradient."""
+        params, state = before
+        if self.updates_rows:
+            gradient, (params, state) = one_row.kept_flat(gradient), one_row.flattened(before)
+        gradient = jax.tree.map(lambda each: weight * each, gradient)
+        update, state = self.transformation(group).update(gradient, state, params)
+        after = optax.apply_updates(params, update), state
+        return one_row.shaped_like(before, after) if self.updates_rows else after
+
     def compute[T](self, function: Callable[[], T]) -> T:
         """function(), at the config's precision and with its kernels."""
         precision = jax.default_matmul_precision(_MATMUL_PRECISIONS[self.precision])
@@ -117,11 +133,9 @@ def step(
     params, optimizer_states = dict(state.params), dict(state.optimizer_states)
     for name in (name for name in learning if name in found.by_group):
         with jax.named_scope(UPDATE_SCOPE):
-            gradient = jax.tree.map(lambda each: weight * each, found.by_group[name])
-            update, optimizer_states[name] = learner.transformation(name).update(
-                gradient, optimizer_states[name], params[name]
+            params[name], optimizer_states[name] = learner.update(
+                name, found.by_group[name], weight, (params[name], optimizer_states[name])
             )
-            params[name] = optax.apply_updates(params[name], update)
 
     frozen, running = state.params.keys() - set(learning), found.running
     if isinstance(running, dict):  # What is filed under a group's name rests when the group does.

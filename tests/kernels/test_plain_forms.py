@@ -8,7 +8,7 @@ from helpers import arrays, assert_trees_close, shrunk
 from jax import lax
 
 import ff_jax
-from ff_jax.kernels import rewriting, switch
+from ff_jax.kernels import passes, rewriting, switch
 from ff_jax.kernels.pair_sums import pair_sums
 from ff_jax.kernels.shared_product import overwritten
 from ff_jax.kernels.windows import window_max, window_mean
@@ -117,3 +117,29 @@ def test_one_switch_gives_the_same_run_with_no_tricks(preset):
     )
     assert_trees_close(fast.model.params, plain.model.params, atol=1e-4)
     assert fast.result["loss"] == pytest.approx(plain.result["loss"], rel=1e-4)
+
+
+def test_equal_values_are_computed_once_and_unequal_ones_are_not_merged():
+    def repeats(x, kernel):
+        return jnp.stack([jnp.tanh(x * factor) @ kernel for factor in (2.0, 2.0, -2.0, 0.0, -0.0)])
+
+    assert_agrees(repeats, (3, 4), (4, 5))
+    jaxpr = passes.without_repeats(jax.make_jaxpr(repeats)(np.ones((3, 4)), np.ones((4, 5))))
+    assert str(jaxpr).count("dot_general") == 4
+
+
+@pytest.mark.parametrize("rows", [slice(2), slice(1, 3), slice(0, 4, 2)])
+def test_the_gradient_of_some_rows_is_added_in_the_right_place(rows):
+    assert_agrees(lambda kernel: kernel.sum(0) ** 2 + kernel[rows].prod(0), (5, 3))
+
+
+def test_an_optimiser_gives_the_same_values_on_one_row():
+    config = shrunk("backprop", optimizer=ff_jax.Adam(0.1, weight_decay=0.5))
+    dataset = ff_jax.load_dataset(config, arrays())
+    fast, plain = (
+        ff_jax.init_state(config.replace(kernels=kernels), dataset) for kernels in ("fast", "plain")
+    )
+    gradient = jax.tree.map(jnp.cos, fast.params["layer_0"])
+    before = fast.params["layer_0"], fast.optimizer_states["layer_0"]
+    assert not plain.learner.updates_rows
+    assert_trees_close(*(s.learner.update("layer_0", gradient, 3, before) for s in (fast, plain)))
