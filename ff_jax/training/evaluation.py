@@ -44,7 +44,7 @@ def _measure(state: TrainState, examples: Batch) -> Metrics:
     task, blocks = state.learner.net.task, state.learner.net.blocks
 
     def figures(prediction: Prediction, targets: jax.Array) -> tuple[Metrics, Metrics, Any]:
-        found = {"error": _error(task, prediction.scores, targets)}
+        found = {"error": task.errors(prediction.scores, targets)}
         for name, scores in prediction.layer_scores.items():
             found |= _layer_figures(task, name, scores, targets)
         fired = {}
@@ -81,19 +81,12 @@ def _mean_over(
     return jax.tree.map(lambda each: each.sum(0) / count, sums)
 
 
-def _error(task: Task, scores: jax.Array, targets: jax.Array) -> jax.Array:
-    if task.classes is None:
-        return jnp.mean((scores - targets) ** 2, axis=1)
-    # Without the NaN, scores that overflowed would pass as a vote for the first class.
-    return jnp.where(jnp.isfinite(scores).all(1), 100.0 * (scores.argmax(1) != targets), jnp.nan)
-
-
 def _layer_figures(task: Task, layer: str, scores: jax.Array, targets: jax.Array) -> dict[str, Any]:
     if task.classes is None:
-        return {f"{layer}/mean_squared_error": _error(task, scores, targets)}
+        return {f"{layer}/mean_squared_error": task.errors(scores, targets)}
     is_right = jax.nn.one_hot(targets, task.outputs, dtype=bool)
     return {
-        f"{layer}/error_percent": _error(task, scores, targets),
+        f"{layer}/error_percent": task.errors(scores, targets),
         f"{layer}/goodness_right": jnp.sum(scores, axis=1, where=is_right),
         f"{layer}/goodness_wrong": jnp.mean(scores, axis=1, where=~is_right),
     }

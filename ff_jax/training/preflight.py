@@ -46,7 +46,8 @@ def check(learner: Learner, dataset: Dataset, shares: int = 1) -> Footprint:
 def notes(config: Config, learner: Learner) -> Iterator[str]:
     """Says where a run departs from what its config seems to ask."""
     task, plan = learner.net.task, learner.plan
-    if config.augment.is_on and not learner.augment.is_on:
+    is_unfit = not task.has_images or min(task.input_shape[:2]) < config.augment.min_side
+    if config.augment.is_on and is_unfit:
         why = f"the images are under {config.augment.min_side} pixels a side (augment.min_side)"
         yield f"Augmentation is off: {why if task.has_images else 'the inputs are not images'}."
     elif config.augment.warp and not learner.augment.warp:

@@ -33,7 +33,7 @@ class Readout(Part, abstract=True):
                 f"rule.readout needs {missing[0]}'s activities. Have predict give them."
             )
         features = [net.blocks[name].features(prediction.activities[name]) for name in layers]
-        return jnp.hstack(features) @ params["readout"]["kernel"]
+        return jnp.matmul(jnp.hstack(features), params["readout"]["kernel"], precision="highest")
 
     def loss(self, logits: jax.Array, labels: Any) -> jax.Array:
         return optax.softmax_cross_entropy(logits, jax.nn.one_hot(labels, logits.shape[1])).mean()
