@@ -74,6 +74,8 @@ def unknown_type(path: str, name: str, kind: str, choices: Iterable[str]) -> Inp
     module, is_own, _ = name.partition(":")
     if not is_own:
         return InputError(f"{path}={name} is not a kind of {kind}. {suggest(name, choices)}")
+    if module.startswith("config_"):  # See `user_code.import_code`.
+        module = f"{module.removeprefix('config_')}.py (its path)"
     return InputError(
         f"{path}={name} is no {kind} that is loaded. If you trust it, add --import={module}, or in "
         "Python import the code that defines it first."

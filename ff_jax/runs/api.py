@@ -17,7 +17,7 @@ from ff_jax.data.readers.npz import Arrays
 from ff_jax.devices import hosts
 from ff_jax.devices.batching import Batching, one_run
 from ff_jax.errors import Diverged, InputError
-from ff_jax.runs import diagnosis, follower, idle
+from ff_jax.runs import diagnosis, follower, idle, records
 from ff_jax.runs.folder import RunFolder, Status
 from ff_jax.runs.job import Job, prepare
 from ff_jax.runs.model import Model, load
@@ -103,6 +103,8 @@ def lead(job: Job, folder: RunFolder, batching: Batching, monitor: Monitor) -> N
     """`train` for a job that is ready, in the process that writes."""
     if folder.status_for(job.config, job.dataset) == "finished":
         monitor.note("This run has already finished. Its earlier result follows.")
+        if not records.read_model(model := folder / "model.npz", whole=True)[0]:
+            monitor.note(f"{model} is lost or damaged. To write it again, delete result.json.")
     else:
         monitor.note(
             f"Training {job.config.name} ({job.footprint.parameters:,} parameters, "

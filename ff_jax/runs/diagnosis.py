@@ -37,6 +37,8 @@ def _at_chance(job: Job, row: Row) -> Iterator[str]:
     if job.dataset.task.classes:
         error, guess = row["test_error_percent"], "always naming the commonest class"
         chance = job.baselines["test_majority_error_percent"]
+        if chance > (at_random := 100 - 100 / job.dataset.task.outputs) + 1e-6:
+            chance, guess = at_random, "guessing at random"
         luck = 2 * np.sqrt(chance * (100 - chance) / len(targets))  # Two standard errors.
         shown = f"{error:.2f}% against {chance:.2f}%"
     else:

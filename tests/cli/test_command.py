@@ -56,6 +56,7 @@ def test_help_is_made_from_the_flags(launch, capsys):
     assert lines[:3] == ["Trains.", "", "--config=NAME What to train."]
     assert lines[3].startswith("--config.FIELD=VALUE Changes a field")
     assert "--quick Hurries." in lines
+    assert "--import=MODULE Loads a module or .py file that defines parts of your own." in lines
     assert lines[-1].startswith("Presets: backprop")
 
 

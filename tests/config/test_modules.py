@@ -69,6 +69,12 @@ def test_a_field_that_cannot_be_saved_is_refused_by_name(module, path):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.parametrize(("module", "flag"), [("absent", "absent,"), ("config_net", "net.py")])
+def test_a_module_that_is_not_loaded_gets_the_flag_that_loads_it(module, flag):
+    with pytest.raises(ff_jax.InputError, match=f"--import={flag}"):
+        ff_jax.resolve({"model": {"type": "Stack", "layers": {"0": {"type": f"{module}:Block"}}}})
+
+
 def test_a_class_is_never_swapped_for_its_namesake():
     first, second = scaled_by(2), scaled_by(3)
     rule, _ = ff_jax.ForwardForward(contrast=hinge_at(1)), hinge_at(2)

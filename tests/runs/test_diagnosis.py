@@ -35,6 +35,14 @@ def test_chance_is_the_error_of_the_commonest_class(counts, error, chance):
     assert f"against {chance}" in said if chance else not said
 
 
+def test_chance_is_a_random_guess_where_the_commonest_class_does_worse():
+    inputs = np.random.default_rng(0).normal(size=(200, 3))
+    data = [(inputs[i::2], np.repeat([i, 1 - i], [60, 40])) for i in (0, 1)]
+    (prepared,) = job.prepare([ff_jax.resolve("xor")], data)
+    said = diagnosis.warning(prepared, {"test_error_percent": 49.0})
+    assert "guessing at random (49.00% against 50.00%)" in said
+
+
 def test_chance_for_real_targets_is_the_error_of_the_mean():
     targets = np.resize([8.5, 12.5], 100)
     assert "the mean (3.95 against 4)" in warning(targets, {"test_mean_squared_error": 3.95})

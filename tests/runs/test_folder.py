@@ -323,6 +323,18 @@ def test_an_edited_config_does_not_pass_as_the_finished_runs(finished):
     assert snapshot(finished) == before
 
 
+def test_a_finished_runs_damaged_model_is_named_and_can_be_written_again(
+    source, finished, unbroken
+):
+    whole, monitor = (finished / "model.npz").read_bytes(), StopAfter()
+    (finished / "model.npz").write_bytes(whole[:-3000] + bytes(512) + whole[-2488:])
+    ff_jax.train(small(source), finished, monitor=monitor)
+    assert "model.npz is lost or damaged" in monitor.notes[1]
+    (finished / "result.json").unlink()
+    run = ff_jax.train(small(source), finished)
+    assert run.model.weights_sha256 == unbroken.result["weights_sha256"]
+
+
 def test_an_unfinished_runs_log_is_rebuilt_from_its_checkpoint(source, unbroken):
     interrupt(small(source), 4)
     with Path("run/metrics.jsonl").open("a") as log:
