@@ -19,7 +19,7 @@ from ff_jax.randomness import dropout
 # Weights by group name, such as `layer_0` or `output`. Each group is any pytree of arrays.
 Params = dict[str, Any]
 # Inputs, or a function that gives the first layer's pre-activations.
-Entry = jax.Array | Callable[[Layer], jax.Array]
+Feed = jax.Array | Callable[[Layer], jax.Array]
 BlockSize = Count | Literal["all"]
 # `stop_gradient` for local learning, or `uncut`.
 Cut = Callable[[Any], Any]
@@ -59,7 +59,7 @@ class Network(Part):
     def climb(
         self,
         params: Params,
-        x: Entry,
+        x: Feed,
         cut: Cut = uncut,
         block_size: BlockSize = 1,
     ) -> dict[str, Activity]:

@@ -9,7 +9,7 @@ from jax.lax import stop_gradient
 
 from ff_jax.data.dataset import Batch
 from ff_jax.errors import InputError
-from ff_jax.nets.network import Entry, Network, Params, add_weights
+from ff_jax.nets.network import Feed, Network, Params, add_weights
 from ff_jax.nets.normalization import normalize
 from ff_jax.part import Positive
 from ff_jax.rules.parts import scoring
@@ -88,7 +88,7 @@ class ForwardForward(LayerwiseRule):
                 "as negatives. Use rule.readout=predicts."
             )
 
-    def _labelled(self, net: Network, inputs: jax.Array, codes: jax.Array) -> Entry:
+    def _labelled(self, net: Network, inputs: jax.Array, codes: jax.Array) -> Feed:
         """inputs [k or 1, batch, features] under codes [k, batch or 1, classes]."""
         if self.label:
             return functools.partial(self.label, net.task, inputs=inputs, codes=codes)
