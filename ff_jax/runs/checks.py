@@ -191,14 +191,18 @@ class _StopAtOnce(Monitor):
 
 
 def _short_runs(config: Config, shuffled: Batch) -> Iterator[tuple[str, Any]]:
-    train, test = shuffled.take(slice(0, None, 2)), shuffled.take(slice(1, None, 2))
-    has_classes = test.targets.ndim == 1
-    if has_classes:
-        test = test.take(np.isin(test.targets, train.targets))
+    has_classes, targets = shuffled.targets.ndim == 1, np.asarray(shuffled.targets)
+    # Each class's examples take turns, so that the training half lacks no class.
+    turns = (
+        np.tril(targets[:, None] == targets, -1).sum(1) if has_classes else np.arange(len(targets))
+    )
+    train, test = shuffled.take(turns % 2 == 0), shuffled.take(turns % 2 == 1)
+    held_out = len(train.targets) // 5 * config.rule.needs_validation
     short = config.replace(
         epochs=2 * max(len(config.stages), 1),
         stage_epochs=(),
-        data=config.data.replace(validation=len(train.targets) // 5 * config.rule.needs_validation),
+        data=config.data.replace(validation=held_out, validation_source=None, test_source=None),
+        changed=(),  # An override that read the user's files has no effect on this sample.
     )
     with tempfile.TemporaryDirectory() as scratch:
         unbroken = api.train(short, Path(scratch, "unbroken"), data=(train, test))

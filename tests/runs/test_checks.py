@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import pytest
-from helpers import arrays, command, shrunk, small_flags
+from helpers import arrays, command, flowers, shrunk, small_flags, write_table
 from own_parts import ZOO, Noisy, Oja, Residual, SelfContrast
 from rules.one_step import slow
 
@@ -43,6 +43,15 @@ def test_a_presets_rule_passes(preset):
 @pytest.mark.slow
 def test_xor_passes_on_its_four_rows():
     assert [check.passed for check in ff.check_rule("xor")] == [True] * 5
+
+
+@pytest.mark.slow
+def test_a_table_passes_with_the_overrides_that_read_it():
+    rows = [["id", *row] if not i else [i, *row] for i, row in enumerate(flowers())]
+    table = {"source": write_table("flowers.csv", rows), "ignore_columns": "id", "test_share": 0.3}
+    table |= {"label_column": "label", "validation_source": write_table("more.csv", rows[:10])}
+    config = ff.resolve("xor", {f"data.{name}": value for name, value in table.items()})
+    assert [check.passed for check in ff.check_rule(config)] == [True] * 5
 
 
 @pytest.mark.slow
