@@ -49,8 +49,8 @@ def runs_that_fit(state: TrainState, dataset: Dataset, shares: int) -> int:
             cause, remedy = f"that scores {task.outputs:,} outputs", "or try rule.type=Backprop"
         raise InputError(
             f"A model of {units:,} hidden units {cause} needs about {size(per_run)} and the data "
-            f"{size(data)}, but the device has {size(limit)}. Lower the model's widths or "
-            f"channels, {remedy}."
+            f"{size(data)}, but the device has {size(limit)}. Lower model.widths or "
+            f"model.channels, {remedy}."
         )
     return (limit - data) // per_run
 

@@ -28,7 +28,7 @@ def test_the_estimate_grows_with_the_classes(monkeypatch):
 
 
 def test_weights_beyond_the_memory_are_refused():
-    with pytest.raises(ff_jax.InputError, match="Lower the model's widths"):
+    with pytest.raises(ff_jax.InputError, match=r"Lower model\.widths"):
         ff_jax.train("xor", overrides={"model.widths": (10**6, 10**6)})
 
 
