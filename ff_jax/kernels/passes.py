@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from ff_jax.kernels import one_row, switch
+from ff_jax.kernels import switch
 
 
 def without_repeats(jaxpr: core.Jaxpr) -> core.Jaxpr:
@@ -57,9 +57,8 @@ def _appends_zeros(equation: core.JaxprEqn) -> bool:
 
 
 def _add_to_first_rows(whole: jax.Array, rows: jax.Array) -> jax.Array:
-    row, start = one_row.kept_flat((whole, rows))
-    added = jax.lax.dynamic_update_slice(row, row[:, : rows.size] + start, (0, 0))
-    return added.reshape(whole.shape)
+    added = jax.lax.dynamic_update_slice(whole, whole[: len(rows)] + rows, (0, 0))
+    return jax.lax.optimization_barrier(added)  # Fused with a reshape, it would copy the whole.
 
 
 def call_of(form: Any, original: core.JaxprEqn) -> core.JaxprEqn:
