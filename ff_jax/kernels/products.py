@@ -9,6 +9,8 @@ from jax import lax
 
 from ff_jax.kernels import switch
 
+_FEW_ROWS, _MANY_TERMS = 32, 256
+
 
 def product(left: jax.Array, right: jax.Array, *, bfloat16: bool, **options: Any) -> jax.Array:
     """`lax.dot_general`, whose arguments `options` are."""
@@ -44,11 +46,24 @@ def _on_cpu(
     columns = jnp.moveaxis(right, right_axes, range(len(right_axes)))
     outer, inner = rows.shape[: rows.ndim - len(left_axes)], columns.shape[len(right_axes) :]
     terms = math.prod(columns.shape[: len(right_axes)])
-    rows, columns = rows.reshape(math.prod(outer), terms), columns.reshape(terms, math.prod(inner))
-    # XLA uses YNNPACK only once the transpose is done. It is quicker for small products, and
-    # nothing else multiplies in bfloat16.
-    if 0 in left_axes and (rounds or (terms <= 32 and columns.shape[1] <= 1024)):
-        rows = lax.optimization_barrier(rows.ravel()).reshape(rows.shape)
+    columns, shape = columns.reshape(terms, math.prod(inner)), (*outer, *inner)
+    if tuple(left_axes) == tuple(range(len(left_axes))) and not rounds:
+        flipped = left.reshape(terms, math.prod(outer))
+        return lax.dot_general(flipped, columns, (((0,), (0,)), ((), ()))).reshape(shape)
+    rows = rows.reshape(math.prod(outer), terms)
     if rounds:
+        if 0 in left_axes:  # XLA multiplies in bfloat16 only once the transpose is done.
+            rows = lax.optimization_barrier(rows.ravel()).reshape(rows.shape)
         rows, columns = rows.astype(jnp.bfloat16), columns.astype(jnp.bfloat16)
-    return jnp.matmul(rows, columns, preferred_element_type=jnp.float32).reshape((*outer, *inner))
+    elif len(rows) <= _FEW_ROWS and terms >= _MANY_TERMS:
+        # Repacking the kernel is then most of the work. In bands, that takes a third less time.
+        bands = math.gcd(terms, 8)
+        banded = rows.reshape(len(rows), bands, -1), columns.reshape(bands, -1, columns.shape[1])
+        return jnp.einsum("rbt,btc->brc", *banded).sum(0).reshape(shape)
+    return jnp.matmul(rows, columns, preferred_element_type=jnp.float32).reshape(shape)
+
+
+def quotient(left: jax.Array, right: jax.Array) -> jax.Array:
+    """`lax.div`. By one number, as in Adam's corrections, it is quicker as a product."""
+    is_scaling = left.ndim and not right.ndim and jnp.issubdtype(left.dtype, jnp.floating)
+    return left * (1 / right) if is_scaling else lax.div(left, right)

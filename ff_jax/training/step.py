@@ -76,13 +76,16 @@ class Learner(Part):
 
     def update(self, group: str, gradient: Any, weight: int, before: tuple[Any, Any]) -> Any:
         """A group's weights and optimiser state, one step on along `weight` times the gradient."""
-        params, state = before
-        if self.updates_rows:
-            gradient, (params, state) = one_row.kept_flat(gradient), one_row.flattened(before)
-        gradient = jax.tree.map(lambda each: weight * each, gradient)
-        update, state = self.transformation(group).update(gradient, state, params)
-        after = optax.apply_updates(params, update), state
-        return one_row.shaped_like(before, after) if self.updates_rows else after
+
+        def updated(gradient: Any, params: Any, state: Any) -> Any:
+            gradient = jax.tree.map(lambda each: weight * each, gradient)
+            update, state = self.transformation(group).update(gradient, state, params)
+            return optax.apply_updates(params, update), state
+
+        if not self.updates_rows:
+            return updated(gradient, *before)
+        rows = one_row.kept_flat(gradient), *one_row.flattened(before)
+        return one_row.shaped_like(before, rewriting.call_elementwise(lambda: updated(*rows)))
 
     def compute[T](self, function: Callable[[], T]) -> T:
         """function(), at the config's precision and with its kernels."""
