@@ -5,20 +5,27 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 
 from ff_jax.training.step import Learner
+
+_LACKS_AVX_512 = "X86_V4" in np.show_config("dicts")["SIMD Extensions"].get("not found", ())
 
 
 def jit(function: Callable[..., Any], learner: Learner) -> Any:
     """The options work only on the outermost `jit`, so the public step has none."""
     has_maps = any(len(layer.output_shape) > 1 for layer in learner.net.blocks.values())
-    return _jit(function, has_maps, learner.kernels == "plain")
+    # YNNPACK's sums are quicker over whole maps. Over a dense layer's batch, its threads collide.
+    fusions = ("INDIVIDUAL_DOT", "REDUCE") if has_maps else ("INDIVIDUAL_DOT",)
+    has_large_products = learner.plan.batch_size >= 100 and learner.precision != "bfloat16"
+    if has_large_products and _LACKS_AVX_512 and not has_maps:
+        fusions = ("INDIVIDUAL_CONVOLUTION",)  # Leaves products to Eigen, which is then quicker.
+    # Dense nets are bound by launches on a GPU.
+    return _jit(function, fusions, shares_launches=not has_maps and learner.kernels == "fast")
 
 
 @functools.cache
-def _jit(function: Callable[..., Any], has_maps: bool, is_plain: bool) -> Any:
-    # YNNPACK's sums are quicker over whole maps. Over a dense layer's batch, its threads collide.
-    fusions = ["INDIVIDUAL_DOT", "REDUCE"] if has_maps else ["INDIVIDUAL_DOT"]
+def _jit(function: Callable[..., Any], fusions: tuple[str, ...], shares_launches: bool) -> Any:
     options = {
         "xla_cpu_prefer_vector_width": 512,
         "xla_cpu_experimental_ynn_fusion_type": ",".join(
@@ -30,7 +37,6 @@ def _jit(function: Callable[..., Any], has_maps: bool, is_plain: bool) -> Any:
         "xla_gpu_exclude_nondeterministic_ops": True,  # Turns off the tuner of other fusions.
         "xla_gpu_enable_triton_gemm": False,  # Untimed, its tiles are far too small.
     }
-    if not (has_maps or is_plain) and jax.__version_info__ >= (0, 12, 1):
-        # Dense nets are bound by launches, and this lets small independent kernels share one.
+    if shares_launches and jax.__version_info__ >= (0, 12, 1):
         options["xla_gpu_experimental_enable_horizontal_fusion"] = True
     return jax.jit(function, compiler_options=options)

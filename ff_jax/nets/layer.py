@@ -72,11 +72,9 @@ class Layer:
 
     def features(self, h: jax.Array) -> jax.Array:
         """h pooled, then normalised over each group of channels."""
-        pooled, (*sides, channels) = self.pool(h), _grid(self.pooled_shape)
-        if (groups := self.channel_groups) == 1:
-            maps, axes = _as_maps(pooled, (*sides, channels)), (1, 2, 3)
-        else:
-            maps, axes = pooled.reshape(-1, *sides, groups, channels // groups), (1, 2, 4)
+        pooled, (*sides, channels), groups = self.pool(h), self.pooled_shape, self.channel_groups
+        grouped = (channels,) if groups == 1 else (groups, channels // groups)
+        maps, axes = _as_maps(pooled, (*sides, *grouped)), (*range(1, len(sides) + 1), -1)
         return normalize(maps, self.normalization, axes).reshape(pooled.shape)
 
     def pool(self, h: jax.Array) -> jax.Array:
