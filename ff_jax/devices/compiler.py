@@ -5,11 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import numpy as np
 
+from ff_jax.kernels import switch
 from ff_jax.training.step import Learner
-
-_LACKS_AVX_512 = "X86_V4" in np.show_config("dicts")["SIMD Extensions"].get("not found", ())
 
 
 def jit(function: Callable[..., Any], learner: Learner) -> Any:
@@ -17,8 +15,7 @@ def jit(function: Callable[..., Any], learner: Learner) -> Any:
     has_maps = any(len(layer.output_shape) > 1 for layer in learner.net.blocks.values())
     # YNNPACK's sums are quicker over whole maps. Over a dense layer's batch, its threads collide.
     fusions = ("INDIVIDUAL_DOT", "REDUCE") if has_maps else ("INDIVIDUAL_DOT",)
-    has_large_products = learner.plan.batch_size >= 100 and learner.precision != "bfloat16"
-    if has_large_products and _LACKS_AVX_512 and not has_maps:
+    if switch.LACKS_AVX_512 and learner.plan.batch_size >= 100 and not has_maps:
         fusions = ("INDIVIDUAL_CONVOLUTION",)  # Leaves products to Eigen, which is then quicker.
     # Dense nets are bound by launches on a GPU.
     return _jit(function, fusions, shares_launches=not has_maps and learner.kernels == "fast")

@@ -25,6 +25,9 @@ def product(left: jax.Array, right: jax.Array, *, bfloat16: bool, **options: Any
             left, right = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
             options |= {"preferred_element_type": jnp.float32}
         return lax.dot_general(left, right, **options)
+    if rounds and switch.LACKS_AVX_512:  # The same values. Such a CPU only emulates bfloat16.
+        left, right = lax.reduce_precision(left, 8, 7), lax.reduce_precision(right, 8, 7)
+        rounds = False
     if left_axes == right_axes and 0 in left_axes:
         # A kernel's gradient, which autodiff computes transposed and then transposes back.
         swapped = _on_cpu(right, right_axes, left, left_axes, rounds)

@@ -1,6 +1,9 @@
 """Whether the speed tricks are on. Both settings are part of the key of JAX's caches."""
 
 import jax
+import numpy as np
+
+LACKS_AVX_512 = "X86_V4" in np.show_config("dicts")["SIMD Extensions"].get("not found", ())
 
 # `with plain(True):` gives every kernel's plain form.
 plain = jax.make_user_context(False)
