@@ -14,7 +14,7 @@ from ff_jax.config.schema import Config
 from ff_jax.data import prepare as data_prepare
 from ff_jax.data.dataset import Dataset
 from ff_jax.data.readers.npz import Arrays
-from ff_jax.devices import hosts
+from ff_jax.devices import compiler, hosts
 from ff_jax.devices.batching import Batching, one_run
 from ff_jax.errors import Diverged, InputError
 from ff_jax.runs import diagnosis, follower, idle, records
@@ -134,7 +134,7 @@ def init_state(config: ConfigLike, dataset: Dataset) -> TrainState:
     """The state that `train` would start from, for a loop of your own around `step`."""
     resolved = resolve(config)
     learner = Learner.of(resolved, dataset.task, dataset.sizes["train"])
-    preflight.check(learner, dataset)
+    preflight.check(learner, dataset, compiler.options_for(learner))
     state: TrainState = initial_state(learner, np.int32(resolved.seed))
     return state
 

@@ -13,6 +13,7 @@ from ff_jax.data.prepare import load_dataset
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.data.section import Data
 from ff_jax.data.sources import ARRAYS
+from ff_jax.devices import compiler
 from ff_jax.training import epoch, preflight
 from ff_jax.training.step import Learner, initial_state
 
@@ -71,4 +72,5 @@ def prepare(
             datasets[config.data] = load_dataset(config.data, arrays)
         dataset = datasets[config.data]
         learner = Learner.of(config, dataset.task, dataset.sizes["train"])
-        yield Job(config, dataset, learner, preflight.check(learner, dataset, shares))
+        footprint = preflight.check(learner, dataset, compiler.options_for(learner), shares)
+        yield Job(config, dataset, learner, footprint)

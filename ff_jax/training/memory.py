@@ -22,7 +22,7 @@ _MARGIN = 2
 _ROOT = Path("/")
 
 
-def runs_that_fit(state: TrainState, dataset: Dataset, shares: int) -> int:
+def runs_that_fit(state: TrainState, dataset: Dataset, options: dict[str, Any], shares: int) -> int:
     """Refuses a run if none does. `shares` is how many memories each batch is split over."""
     data, limit, plan = _bytes(dataset.splits), device_bytes(), state.learner.plan
     if data > limit:
@@ -40,7 +40,7 @@ def runs_that_fit(state: TrainState, dataset: Dataset, shares: int) -> int:
     training, scoring = (_MARGIN * _peak(call.jaxpr) // shares for call in calls)
     if weights <= limit - data < weights + max(training, scoring):
         # Fusion may spare most of that, and only the compiler knows.
-        uses = (call.lower().compile().memory_analysis() for call in calls)
+        uses = (call.lower().compile(options).memory_analysis() for call in calls)
         training, scoring = (use.temp_size_in_bytes // shares for use in uses)
     if (per_run := weights + max(training, scoring)) > limit - data:
         units, task = sum(each.units for each in state.net.blocks.values()), dataset.task

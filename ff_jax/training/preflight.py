@@ -2,7 +2,7 @@
 
 import fnmatch
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -22,8 +22,10 @@ class Footprint(NamedTuple):
     runs_per_device: int  # How many such runs fit in one device's memory.
 
 
-def check(learner: Learner, dataset: Dataset, shares: int = 1) -> Footprint:
-    """`shares` is how many separate memories each batch is split over."""
+def check(
+    learner: Learner, dataset: Dataset, options: dict[str, Any], shares: int = 1
+) -> Footprint:
+    """`options` are the compiler's, and `shares` is how many separate memories each batch is split over."""
     learner.augment.check_fit(dataset.task)
     if learner.rule.needs_validation and "validation" not in dataset.splits:
         raise InputError(
@@ -39,8 +41,9 @@ def check(learner: Learner, dataset: Dataset, shares: int = 1) -> Footprint:
     state = state_shapes(learner)
     _check_groups(learner, list(state.params))
     parameters = sum(leaf.size for leaf in jax.tree.leaves(state.params))
-    is_for_here = switch.platform.value is None
-    return Footprint(parameters, memory.runs_that_fit(state, dataset, shares) if is_for_here else 1)
+    if switch.platform.value:  # It is for another machine's memory.
+        return Footprint(parameters, 1)
+    return Footprint(parameters, memory.runs_that_fit(state, dataset, options, shares))
 
 
 def notes(config: Config, learner: Learner) -> Iterator[str]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import StopAfter
 
 import ff_jax
 from ff_jax.training import memory
@@ -23,7 +24,7 @@ def test_the_estimate_grows_with_the_classes(monkeypatch):
     )
     assert ff_jax.init_state(config, ff_jax.load_dataset(config, classes(10))).params
     with pytest.raises(ff_jax.InputError, match=r"10,000 outputs needs about .* GiB"):
-        ff_jax.train(config, "run", data=classes(10_000))
+        ff_jax.train(config, "run", data=classes(10_000), monitor=StopAfter(0))
     assert not Path("run").exists()
 
 
