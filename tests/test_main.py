@@ -35,7 +35,9 @@ def test_the_perceptron_starts_as_the_original_script_does():
     (folder,) = Path("runs").iterdir()
     lines = output.splitlines()
     assert "on device" in lines[0]
-    assert re.fullmatch(r"epoch 1, loss [\d.]+, time [\d.]+ s, test error [\d.]+%", lines[1])
+    assert lines[1].startswith("Data: 60,000 train, 10,000 test examples")
+    assert lines[2].startswith("Label: 10 classes")
+    assert re.fullmatch(r"epoch 1, loss [\d.]+, time [\d.]+ s, test error [\d.]+%", lines[3])
     assert lines[-2].startswith("Result: epoch 5")
     assert lines[-1] == f"Folder: {folder}"
     rows = ff_jax.Run(None, folder).metrics
@@ -43,6 +45,7 @@ def test_the_perceptron_starts_as_the_original_script_does():
     assert [60_000 * rows[i]["loss"] for i in (0, 4)] == pytest.approx([74993.8, 28392.2], rel=0.05)
 
 
+@pytest.mark.slow
 def test_xor_prints_its_predictions_under_a_progress_bar():
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 120, 0, 0))
@@ -80,6 +83,7 @@ def test_a_bad_command_gets_one_line(arguments, message):
     assert message in line
 
 
+@pytest.mark.slow
 def test_signals_and_a_kill_lose_nothing(source, long_run):
     arguments = [*small_flags(source), f"--config.epochs={LONG}", "--workdir=run"]
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -123,6 +127,7 @@ def test_a_second_ctrl_c_does_not_wait():
     assert process.returncode == 130
 
 
+@pytest.mark.slow
 def test_a_full_disk_gets_a_short_error_and_the_same_command_resumes(source, unbroken):
     limited = (
         "import resource, runpy; resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000));"
@@ -134,11 +139,13 @@ def test_a_full_disk_gets_a_short_error_and_the_same_command_resumes(source, unb
     assert read_json(Path("run/result.json"))["weights_sha256"] == unbroken.result["weights_sha256"]
 
 
+@pytest.mark.slow
 def test_divergence_exits_with_an_error():
     output = command("--config=xor:original", "--config.optimizer.learning_rate=1e30", status=1)
     assert "error: Training diverged" in output
 
 
+@pytest.mark.slow
 def test_a_saved_config_runs_again_and_says_what_differs(unbroken):
     flag = "--xla_cpu_enable_fast_math=false"
     output = command(

@@ -25,7 +25,7 @@ class Footprint(NamedTuple):
 def check(
     learner: Learner, dataset: Dataset, options: dict[str, Any], shares: int = 1
 ) -> Footprint:
-    """`options` are the compiler's, and `shares` is how many separate memories each batch is split over."""
+    """`options` are the compiler's. `shares` is how many memories each batch is split over."""
     learner.augment.check_fit(dataset.task)
     if learner.rule.needs_validation and "validation" not in dataset.splits:
         raise InputError(

@@ -81,6 +81,7 @@ def test_bfloat16_trains_and_is_recorded(source, unbroken):
     assert run.result["weights_sha256"] != unbroken.result["weights_sha256"]
 
 
+@pytest.mark.slow
 def test_a_run_needs_no_cpu_backend(source):
     """As under JAX_PLATFORMS=cuda, where asking for the CPU's devices is an error."""
     script = """

@@ -23,6 +23,8 @@ import ff_jax
 from ff_jax import files
 from ff_jax.config import sections
 
+pytestmark = pytest.mark.slow
+
 CPU = {"JAX_PLATFORMS": "cpu"}
 
 

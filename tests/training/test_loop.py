@@ -80,6 +80,7 @@ OWN_RULE = ff_jax.Config(
 
 
 @pytest.mark.usefixtures("block_by_block")
+@pytest.mark.slow
 def test_an_outside_rule_trains_in_stages_resumes_and_predicts_in_a_fresh_process(tmp_path):
     data = arrays(200, 50)
     unbroken = ff_jax.train(OWN_RULE, data=data)
