@@ -65,14 +65,18 @@ def has_compiler() -> bool:
     return any(importlib.util.find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))
 
 
+def missing_compiler() -> InputError:
+    plugin = " ".join(f"jax-cuda13-{part}=={jax.__version__}" for part in ("pjrt", "plugin"))
+    return InputError(
+        "Compiling for a GPU needs JAX's CUDA plugin and NVIDIA's assembler, though no GPU. "
+        f"On Linux, run: pip install --no-deps {plugin} nvidia-cuda-nvcc nvidia-nvvm"
+    )
+
+
 def absent_devices(card: Card, count: int = 1) -> list[Any]:
     """Devices that can be compiled for, and run nothing."""
     if not has_compiler():
-        wheels = " ".join(f"jax-cuda13-{part}=={jax.__version__}" for part in ("pjrt", "plugin"))
-        raise InputError(
-            "Compiling for a GPU needs JAX's CUDA plugin, though no GPU. "
-            f"On Linux, run: pip install --no-deps {wheels}"
-        )
+        raise missing_compiler()
     jax.devices()  # Loads the plugin.
     topology = topologies.get_topology_desc(
         platform="cuda", target_config=_DESCRIPTION.format(card), topology=f"1x1x{count}"

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import jax
+
 from ff_jax.config.resolve import ConfigLike, resolve
 from ff_jax.data.readers.npz import Arrays
 from ff_jax.devices import cards, placement
@@ -49,10 +51,15 @@ def preview(
     with switch.platform("cuda"):
         (job,) = prepare([resolve(config)], data)
         progress = job.first_progress(shapes_only=True)
-        compiled = [
-            placement.compiled_for(absent, batching, progress, job.dataset.splits, groups)
-            for groups in dict.fromkeys(stage.groups for stage in job.learner.plan.stages)
-        ]
+        try:
+            compiled = [
+                placement.compiled_for(absent, batching, progress, job.dataset.splits, groups)
+                for groups in dict.fromkeys(stage.groups for stage in job.learner.plan.stages)
+            ]
+        except jax.errors.JaxRuntimeError as error:
+            if "ptxas" in str(error) and "Couldn't find" in str(error):
+                raise cards.missing_compiler() from None
+            raise
     needed = max(
         use.argument_size_in_bytes + use.output_size_in_bytes + use.temp_size_in_bytes
         for use in (each.memory_analysis() for each in compiled)
