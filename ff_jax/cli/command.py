@@ -115,10 +115,8 @@ def _run(
 def _help(usage: str, own: flags.FlagValues) -> str:
     described = {}
     for name in sorted(own, key=lambda name: name in ("workdir", "import")):
-        value, text = (
-            "",
-            own[name].help.partition(";\n")[0],
-        )  # absl adds a line to repeatable flags.
+        # absl adds a line to the help of a repeatable flag.
+        value, text = "", own[name].help.partition(";\n")[0]
         if not own[name].boolean:
             named = re.fullmatch(r"([^a-z\s]+): (.*)", text)
             value, text = (f"={named[1]}", named[2]) if named else ("=VALUE", text)

@@ -53,9 +53,12 @@ class Augment(Part):
     def is_on(self) -> bool:
         return bool(any(self.shift) or self.flip or self.warp or self.transforms)
 
+    def applies_to(self, task: Task) -> bool:
+        return task.has_images and min(task.input_shape[:2]) >= self.min_side
+
     def suited_to(self, task: Task, source: str) -> Self:
         """What is left of it for that data."""
-        if not task.has_images or min(task.input_shape[:2]) < self.min_side:
+        if not self.applies_to(task):
             return self.replace(shift=(0, 0), flip=False, warp=None, transforms={})
         is_unsuited = self.warp and self.warp.mnist_only and source != "mnist"
         return self.replace(warp=None) if is_unsuited else self

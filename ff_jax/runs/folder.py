@@ -119,9 +119,9 @@ class RunFolder:
     def config(self) -> sections.Tree:
         """Refuses a config.json that was edited after its run had finished."""
         saved = self.read("config")
-        trained = self.status == "finished" and records.read_model(self / "model.npz")[0].get(
-            "config"
-        )
+        if self.status != "finished":
+            return saved
+        trained = records.read_model(self / "model.npz")[0].get("config")
         if trained and (changes := compare.changes_but_epochs(stored.current(trained), saved)):
             raise InputError(
                 f"{self / 'config.json'} is not what model.npz was trained with: {changes}. "

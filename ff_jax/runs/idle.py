@@ -102,7 +102,7 @@ def _in_augment(job: Job) -> Suspects:
         yield "augment", "the inputs are not images (data.image_shape)"
     if not augment.is_on:
         yield "augment.min_side", "no augmentation is on"
-    if min(task.input_shape[:2]) < augment.min_side:
+    if not augment.applies_to(task):
         paths = "augment.shift augment.wrap augment.flip augment.warp augment.transforms"
         yield paths, f"the images are under {augment.min_side} pixels a side (augment.min_side)"
     if not any(applied.shift):

@@ -49,8 +49,7 @@ def check(
 def notes(config: Config, learner: Learner) -> Iterator[str]:
     """Says where a run departs from what its config seems to ask."""
     task, plan = learner.net.task, learner.plan
-    is_unfit = not task.has_images or min(task.input_shape[:2]) < config.augment.min_side
-    if config.augment.is_on and is_unfit:
+    if config.augment.is_on and not config.augment.applies_to(task):
         why = f"the images are under {config.augment.min_side} pixels a side (augment.min_side)"
         yield f"Augmentation is off: {why if task.has_images else 'the inputs are not images'}."
     elif config.augment.warp and not learner.augment.warp:
